@@ -2,10 +2,20 @@
 
 import gc
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 DTYPES = (np.float64, np.float32)
+
+
+class Case(NamedTuple):
+    name: str
+    ours: Callable
+    theirs: Callable
+    work: int = 0  # multiply-adds, where the machine's limit applies
+    scale: float = 1  # on their time, where they do only part of the job
 
 
 def race(rivals, rounds=5, budget=0.6):
