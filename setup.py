@@ -16,6 +16,10 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = "deltarule._native"
 CHECKED = os.environ.get("DELTARULE_CHECKED") == "1"
+# Cython's own support code, once for all modules. It enters sys.modules under this bare name too.
+SHARED = "_deltarule_cython"
+# Cython would notice a change neither of directives nor of NumPy, whose declarations it copies in.
+GENERATED = f"build/{'checked' if CHECKED else 'cython'}-numpy{numpy.__version__}"
 REALS = {"float32": ("float", "32"), "float64": ("double", "64")}
 
 # Every fused multiply-add is written out, so that no compiler's choice can change a result.
@@ -130,10 +134,11 @@ setup(
     cmdclass={"build_ext": BuildExtensions},
     ext_modules=cythonize(
         [core(isa, dtype) for isa in instruction_sets() for dtype in REALS]
-        + [module(source) for source in sorted(Path("src").glob("_*.pyx"))],
+        + [module(source) for source in sorted(Path("src").glob("_*.pyx"))]
+        + [Extension(f"{PACKAGE}.{SHARED}", [f"{SHARED}.cpp"])],
+        shared_utility_qualified_name=f"{PACKAGE}.{SHARED}",
         include_path=["src"],
-        # Cython would notice a change neither of directives nor of NumPy, whose declarations it copies in.
-        build_dir=f"build/{'checked' if CHECKED else 'cython'}-numpy{numpy.__version__}",
+        build_dir=GENERATED,
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,

@@ -11,7 +11,7 @@ import numpy as np
 from harness import heading, race, ratios, row
 
 from deltarule import RescorlaWagner, read_events
-from deltarule._associations import Recording
+from deltarule._lessons import Recording, learn_chunk
 
 
 def write_events(path, n, n_cues=5000, n_outcomes=2000):
@@ -31,7 +31,7 @@ def kernel_seconds(path):
     state.fit_vocabulary()
     start = time.perf_counter()
     for chunk in chunks:
-        state.learn(chunk, None, Recording(), 0, lambda: None)
+        learn_chunk(state, chunk, None, Recording(), 0)
     return time.perf_counter() - start
 
 

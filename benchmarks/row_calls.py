@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from functools import partial
 
 import joblib
 import numpy as np
@@ -134,7 +135,7 @@ def wrappers(p):
         yield Case(f"{name}.partial_fit", *(lambda e=e, y=y, o=extra: e.partial_fit(X, y, **o) for e in pair))
         for method in ("predict", "decision_function", "predict_proba"):
             if hasattr(pair[1], method):
-                yield Case(f"{name}.{method}", *(lambda call=getattr(e, method): call(X) for e in pair))
+                yield Case(f"{name}.{method}", *(partial(getattr(e, method), X) for e in pair))
 
 
 def files(p):

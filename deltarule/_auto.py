@@ -4,21 +4,29 @@ import math
 
 import numpy as np
 
-from deltarule import _activation, _passes, _whitening
+from deltarule import _activation, _diagnosis, _passes, _whitening
 from deltarule._activation import Activation
-from deltarule._engines import StreamEngine
+from deltarule._dataset import Dataset
 from deltarule._epochs import FitOptions, Trainer
+from deltarule._errors import LearningFailedError
 from deltarule._native import core_for
 from deltarule._native._shuffle import Permutation
-from deltarule._passes import Dataset, LearningFailedError
+from deltarule._plateaus import Plateaus
 from deltarule._sparse import CrowdedTable
+from deltarule._stream import StreamEngine
 from deltarule._tables import spans
+from deltarule._types import Array
+from deltarule._whitening import Geometry
 
 SURVEYED_ROWS = 8192  # enough for the scales of dense inputs; rare values widen them on the way
 SNAPSHOTS = 16  # of the weights, per epoch
-LOWEST_RATE = 1 / 256  # of the first
-MAX_RETRIES = 8
+MAX_RETRIES = 8  # of an epoch that overshoots, each at a quarter of the rate
 RIDGE = 3.0  # whitens a classifier's inputs only in part, as faint directions invite it to overfit
+PLENTY = 100  # samples per weight
+QUIET = 20  # how far below the largest step an easy problem's must be, for its noise to be negligible
+# The score below which gains count for ever less. An easy problem is solved outright; bounded units on separable
+# classes would improve without end.
+EASY_SLACK, USUAL_SLACK, BOUNDED_SLACK = 1e-8, 0.03, 1.0
 
 
 class AutoTrainer(Trainer):
@@ -32,44 +40,50 @@ class AutoTrainer(Trainer):
         if data.X.sparse and data.X.n_columns <= min(_whitening.MAX_INPUTS, 4 * data.X.row_entries):
             data.X = CrowdedTable(data.X)  # so that it can be whitened
         self.traits = _activation.traits(activation)
-        self.settled = False
-        self.slowdown = 1.0
         self.retries = 0
-        self.last_cycle = math.inf
+        self.plateaus = Plateaus(options.tol, USUAL_SLACK, False, False, False)  # until the data have been surveyed
 
     def begin(self) -> None:
-        data, stream, options = self.data, self.stream, self.options
-        mean, baseline = _passes.target_moments(data)
+        data, stream = self.data, self.stream
+        mean, baseline = data.target_moments()
         if not np.isfinite(baseline).all():
             raise LearningFailedError(data.T.longest_row()[0], 0)
-        untouched = stream.parameters.scalars[1] == 0
         self._survey()
-        geometry = _whitening.precondition(self.engine, data, RIDGE if self.traits.bounded else 0, options)
-        if untouched and stream.scaler.centres and isinstance(self.activation, str) and not self.traits.bounded:
+        geometry = _whitening.precondition(self.engine, data, RIDGE if self.traits.bounded else 0, self.options)
+        if self.from_zero and stream.scaler.centres and isinstance(self.activation, str) and not self.traits.bounded:
             for layer in self.engine.layers.values():
                 layer.bias[: len(mean)] = mean
             self.engine.expect(mean)
         stream.steer()
         super().begin()
-
         self.normalise_sample_weight()
-        if data.sample_weight is not None:
-            baseline = _passes.target_moments(data)[1]
-        # Outputs count alike whatever their units.
-        self.shares = 1 / np.where(baseline > 0, baseline, np.inf) / len(baseline)
-        if self.traits.bounded:
-            self.shares = np.full(len(baseline), 1 / (baseline.sum() or 1))
-        self.easy = geometry.bottom > 0 and self.activation == "linear"
-        largest = (1 - options.momentum) * stream.largest_step
-        self.rate = self.full_rate = largest / (geometry.mean_norm + (options.batch_size - 1) * geometry.top)
-        if self.easy:
-            self.rate = min(self.rate, largest * _whitening.TIME_CONSTANTS / (data.X.n_rows * geometry.bottom))
-        self.cap = largest
-        self.plenty = data.X.n_rows >= 100 * geometry.mean_norm
-        self.slow = not (geometry.bottom or self.traits.bounded or self.plenty)
-        # Each epoch of a large, easy problem converges by itself, and only a little noise tells two apart.
-        self.quiet = self.easy and self.rate * geometry.mean_norm < largest / 20
+        self.shares = self._shares(baseline if data.sample_weight is None else data.target_moments()[1])
+        self._plan(geometry)
         self.keep_best = self.engine.checkpoint()
+
+    def _shares(self, baseline: Array) -> Array:
+        """The factors on the outputs' losses that make them count alike, whatever their units."""
+        if self.traits.bounded:
+            return np.full(len(baseline), 1 / (baseline.sum() or 1))
+        return np.asarray(1 / np.where(baseline > 0, baseline, np.inf) / len(baseline))
+
+    def _plan(self, geometry: Geometry) -> None:
+        """Choose the first rate, and how to lower it."""
+        options, n_rows, bounded = self.options, self.data.X.n_rows, self.traits.bounded
+        easy = geometry.bottom > 0 and self.activation == "linear"  # then each epoch converges by itself
+        self.cap = (1 - options.momentum) * self.stream.largest_step
+        self.rate = self.full_rate = self.cap / (geometry.mean_norm + (options.batch_size - 1) * geometry.top)
+        if easy:
+            self.rate = min(self.rate, self.cap * _whitening.TIME_CONSTANTS / (n_rows * geometry.bottom))
+        plenty = n_rows >= PLENTY * geometry.mean_norm
+        quiet = easy and self.rate * geometry.mean_norm < self.cap / QUIET
+        self.plateaus = Plateaus(
+            tol=options.tol * (5 if quiet else 1),
+            slack=EASY_SLACK if easy else BOUNDED_SLACK if bounded else USUAL_SLACK,
+            plenty=plenty,
+            quiet=quiet,
+            cycles=not (geometry.bottom or bounded or plenty),
+        )
 
     def _survey(self) -> None:
         X, dtype, weights = self.data.X, self.engine.dtype, self.data.sample_weight
@@ -100,10 +114,10 @@ class AutoTrainer(Trainer):
         self.stream.n_seen = n_seen
 
     def _try_epoch(self, order: Permutation | None) -> float:
-        X, batch_size = self.data.X, self.options.batch_size
-        self.stream.set_rate(self.rate * self.slowdown, self.cap)
+        X, batch_size, plateaus = self.data.X, self.options.batch_size, self.plateaus
+        self.stream.set_rate(self.rate * plateaus.slowdown, self.cap)
         # Decay keeps step with the rate, or it would win as the rate falls.
-        self.stream.set_decay(self.decay * self.rate * self.slowdown / self.full_rate)
+        self.stream.set_decay(self.decay * self.rate * plateaus.slowdown / self.full_rate)
         self.engine.take_loss()
         # A snapshot passes over all weights, which should cost less than the sparse rows between two.
         snapshots = max(1, min(SNAPSHOTS, X.n_rows * X.row_entries // (4 * X.n_columns)))
@@ -111,34 +125,21 @@ class AutoTrainer(Trainer):
         for taken, stretch in enumerate(spans(X.n_rows, size)):
             self.learn(order, stretch)
             # The first stretch of all is still on its way from the start.
-            self.stream.catch_up(1 / (taken + 1 if math.isfinite(self.best) else max(1, taken - 2)))
+            self.stream.catch_up(1 / (taken + 1 if math.isfinite(plateaus.best) else max(1, taken - 2)))
         loss = self.engine.take_loss()
-        self._judge(float(_passes.losses(self.engine, self.data) @ self.shares))
+        score = float(_passes.losses(self.engine, self.data) @ self.shares)
+        if score < plateaus.best:
+            self.keep_best = self.engine.checkpoint()
+        plateaus.follow(score)
         return loss
 
-    def _judge(self, score: float) -> None:
-        """Given the averaged weights' loss as a share of the targets' spread, lower the rate or settle."""
-        slack = 1e-8 if self.easy else 1 if self.traits.bounded else 0.03
-        margin = self.options.tol * (score + slack) * (5 if self.quiet else 1)
-        self.stale = 0 if score < self.best - margin else self.stale + 1
-        flat = abs(score - self.previous) <= margin
-        self.previous = score
-        if score < self.best:
-            self.best, self.keep_best = score, self.engine.checkpoint()
-        if self.stale >= (1 if self.plenty else 2):
-            self.settled = self.slowdown <= LOWEST_RATE or (flat and self.plenty and (self.slowdown < 1 or self.quiet))
-            self.slowdown, self.stale = max(self.slowdown / (4 if self.plenty else 2), LOWEST_RATE), 0
-        # Where some directions may be slow, noise can pass for a plateau: go round again until that gains nothing.
-        if self.settled and self.slow and min(self.best, self.last_cycle - self.best) > 30 * margin:
-            self.settled, self.slowdown, self.last_cycle = False, 1.0, self.best
-
     def has_converged(self, loss: float) -> bool:
-        return self.settled
+        return self.plateaus.settled
 
     def end(self) -> None:
         """Leave the best weights, and a stream that goes on from them."""
         stream = self.stream
-        if self.best < self.previous and self.settled:
+        if self.plateaus.settled and self.plateaus.best < self.plateaus.previous:
             self._return_to_best()
         stream.resume()
         stream.set_decay(self.decay)
@@ -146,15 +147,4 @@ class AutoTrainer(Trainer):
         super().end()
 
     def diagnose(self) -> str | None:
-        mean, baseline = _passes.target_moments(self.data)
-        if (
-            self.activation == "linear"
-            or not (useless := _passes.losses(self.engine, self.data) > 1.01 * baseline).any()
-        ):
-            return None
-        stuck = self.stuck_units(mean, useless, tolerated=1)
-        return (
-            f"outputs {stuck[:8]} ended saturated and wrong; check that the activation can reach the targets"
-            if stuck
-            else None
-        )
+        return _diagnosis.at_automatic_rate(self.engine, self.data, self.activation)

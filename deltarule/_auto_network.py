@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from deltarule import _passes
+from deltarule._engines import Layers
 from deltarule._epochs import Trainer
 from deltarule._native._shuffle import Permutation
 from deltarule._standardised import StandardisedEngine
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SHARE = 0.5  # of its sample's squared error that one step may remove
 HALVINGS = 6  # of the rate, one at each plateau, before `fit` stops
 PLATEAU_SAMPLES = 400  # a plateau lasts at least this many samples, and three epochs
+SATURATING_LENGTH = 8  # of a hidden unit's weights on standard scores
 BOLDNESS = 4  # the rate over one that is always safe; the bound on each step catches what is not
 
 
@@ -42,13 +43,13 @@ class NetworkEngine(StandardisedEngine):
         centre, scale = self.map("targets")
         return centre, np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
 
-    def parameters(self) -> list[tuple[Array, Array]]:
+    def parameters(self) -> Layers:
         first, *middle, (weights, bias) = super().parameters()
         centre, spread = self._target_map()
         last = (weights * spread[:, None]).astype(self.dtype), (bias * spread + centre).astype(self.dtype)
         return [self.in_raw_inputs(*first), *middle, last]
 
-    def assign(self, parameters: list[tuple[Array, Array]]) -> None:
+    def assign(self, parameters: Layers) -> None:
         self.freeze()
         (weights, bias), *middle, (last_weights, last_bias) = parameters
         (centre, scale), (target_centre, spread) = self.map("inputs"), self._target_map()
@@ -56,7 +57,7 @@ class NetworkEngine(StandardisedEngine):
         super().assign([(weights / scale, bias + weights @ centre), *middle, last])
 
     def take_loss(self) -> float:
-        self.learner.parameters.loss[:] *= self._target_map()[1] ** 2
+        self.learner.parameters.loss[: self.learner.n_outputs] *= self._target_map()[1] ** 2
         return super().take_loss()
 
 
@@ -69,10 +70,10 @@ class NetworkTrainer(Trainer):
         engine.survey(data)
         if given:
             engine.assign(given)
-        first = next(iter(engine.layers.values()))
-        self.oversized = np.median(np.hypot(np.linalg.norm(first.unpack(), axis=1), first.bias[: first.shape[0]])) > 8
+        weights, bias = engine.learning_layers[0].unpack()
+        self.oversized = np.median(np.hypot(np.linalg.norm(weights, axis=1), bias)) > SATURATING_LENGTH
         self.normalise_sample_weight()
-        self.baseline = float(_passes.target_moments(data)[1].sum())
+        self.baseline = float(data.target_moments()[1].sum())
         self.halvings, self.settled = 0, False
         engine.learner.steered = True
         super().begin()
@@ -83,12 +84,11 @@ class NetworkTrainer(Trainer):
         self.engine.slow_to(slowdown / math.sqrt(options.batch_size), slowdown * min(1, 4 / options.batch_size))
         loss = super().run_epoch(order)
         score = self.objective(loss)
+        patience = max(3 / (1 - options.momentum), PLATEAU_SAMPLES / self.data.X.n_rows / (self.halvings + 1))
         # The slack lets a loss that falls for ever, as on separable classes, count as flat.
         if score < self.best - options.tol * (score + self.baseline):
             self.best, self.stale = score, 0
-        elif (self.stale + 1) < max(
-            3 / (1 - options.momentum), PLATEAU_SAMPLES / self.data.X.n_rows / (self.halvings + 1)
-        ):
+        elif self.stale + 1 < patience:
             self.stale += 1
         else:
             self.settled, self.halvings, self.stale = self.halvings == HALVINGS, min(self.halvings + 1, HALVINGS), 0

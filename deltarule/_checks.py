@@ -2,14 +2,17 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from deltarule._native._lists import from_lists
 from deltarule._types import Array, DType, DTypeLike
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+BOOLS = (bool, np.bool_)
 MAX_UNITS = 1 << 24  # in a hidden layer or a committee
 TABLE_AXES = ("row", "column")
 _KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
@@ -19,7 +22,7 @@ def number(
     name: str, value: Any, *, above: float = -math.inf, at_least: float = -math.inf, below: float = math.inf
 ) -> float:
     """A finite real setting within bounds."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, numbers.Real)):  # the last alone is slow
         raise TypeError(f"{name} must be a number, not {value!r}")
     result = float(value)
     if not (above < result < below and result >= at_least):
@@ -31,7 +34,7 @@ def number(
 
 def count(name: str, value: Any, *, at_least: int = 1, at_most: int = 2**62) -> int:
     """A whole-number setting."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not at_least <= int(value) <= at_most:
         raise ValueError(f"{name} must be from {at_least} to {at_most}, not {value}")
@@ -43,7 +46,7 @@ def optional_count(name: str, value: Any, at_most: int = 2**62) -> int | None:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, BOOLS):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
@@ -52,6 +55,11 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
     return value
+
+
+def natural_dtype(dtype: DType) -> DType:
+    """The type that a model takes from data of this one."""
+    return FLOAT32 if dtype.char == "f" else FLOAT64
 
 
 def optional_dtype(value: DTypeLike | None, allowed: tuple[str, ...] = ("float32", "float64")) -> DType | None:
@@ -78,12 +86,20 @@ def numeric_array(name: str, values: Any, kinds: str = "biuf") -> Array:
     return array
 
 
+def is_pandas(values: Any) -> bool:
+    return hasattr(type(values), "iloc")
+
+
 def _as_array(name: str, values: Any) -> Array:
+    array = from_lists(values, sys.maxsize)
+    # A list of float32 is left to NumPy, which keeps the type that may decide the model's.
+    if array is not None and array.size and not isinstance(values[0][0] if array.ndim > 1 else values[0], np.float32):
+        return array
     mask = getattr(values, "_mask", None) if isinstance(values, np.ndarray) else None
     if mask is not None and mask.any():
         raise ValueError(f"{name} has a masked value{position(tuple(np.argwhere(mask)[0]))}; fill or drop it")
     try:
-        array = np.asarray(values)
+        array = np.asarray(values.values if is_pandas(values) else values)
     except ValueError as error:
         if not isinstance(values, list | tuple):
             raise
@@ -137,7 +153,15 @@ def finite_array(name: str, values: Any, dtype: DType = FLOAT64, axes: tuple[str
     return result.copy() if result is array else result
 
 
+def saved_array(saved: dict[str, Array], name: str, shape: tuple[int, ...], dtype: DType) -> Array:
+    """An array from a saved state, which must be exactly what the model's settings imply."""
+    array = saved[name]
+    if array.shape != shape or array.dtype.newbyteorder("=") != dtype:
+        raise ValueError(f"{name} is {array.dtype} of shape {array.shape}, not {dtype} of shape {shape}")
+    return array if np.isfinite(array).all() else finite_array(name, array, dtype)
+
+
 def read_only(array: Array) -> Array:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -1,15 +1,20 @@
-"""The state behind a filter: the compiled filter's planes, in the user's terms."""
+"""The state behind a filter: the compiled filter's planes in the user's terms, and passes of signals through them."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deltarule import _checks
-from deltarule._engines import take
+from deltarule import _checks, _passes
+from deltarule._checks import saved_array
+from deltarule._errors import LearningFailedError
+from deltarule._tables import CHUNK_VALUES, spans
 from deltarule._types import Array, DType
 
 if TYPE_CHECKING:
     from deltarule._native import _core
+
+SHORT_FRAME = 2048  # values, which the core can filter and undo by itself
+WHOLE_BLOCKS = 32  # samples
 
 
 def real_type(dtype: DType) -> DType:
@@ -24,9 +29,33 @@ class DelayLine:
     def _from_planes(self, planes: Array) -> Array:
         return np.array(planes.T, order="C").view(self.dtype)
 
-    def past(self) -> Array:
-        """The samples in the delay line, as (samples, channels)."""
-        return self._from_planes(self.core.history).reshape(-1, self.n_channels)
+    def adapt(self, x: Array, d: Array, update: Array) -> tuple[Array, Array]:
+        """The outputs and errors. A failure changes nothing."""
+        dtype, real = self.dtype, real_type(self.dtype)
+        if x.size <= SHORT_FRAME and not update.ndim:
+            frame = _checks.cast(x, dtype).reshape((-1,) if self.core.flat else (len(x), -1))
+            if result := self.core.adapt_quickly(frame, _checks.cast(d, dtype), bool(update)):
+                return result
+        y, e, before = np.empty(len(x), dtype), np.empty(len(x), dtype), self.export()
+        work = (self.taps + _passes.OUTPUT_COST) * self.n_channels * (4 if dtype.kind == "c" else 1)
+        size = min(_passes.CHUNK_WORK // work, CHUNK_VALUES // 4 // self.n_channels)
+        for span in spans(len(x), size - size % WHOLE_BLOCKS or max(size, 1)):
+            learns = _checks.cast(update[span], np.dtype(np.uint8)) if update.ndim else None
+            x_part, d_part = (_checks.cast(signal[span], dtype).ravel().view(real) for signal in (x, d))
+            frozen = not update.ndim and not update
+            failed = self.core.adapt(x_part, d_part, learns, frozen, y[span].view(real), e[span].view(real))
+            if failed >= 0:
+                self.put_back(*before)
+                raise LearningFailedError(span.start + failed, 0)
+        return y, e
+
+    def largest_energy(self, x: Array) -> float:
+        """The largest uᴴu that the line would hold while `x` passed through."""
+        past = self._from_planes(self.core.history).reshape(-1, self.n_channels)
+        with np.errstate(all="ignore"):
+            power = np.square(np.abs(np.vstack([past, x.reshape(len(x), -1)]), dtype=np.float64)).sum(axis=1)
+            total = np.cumsum(np.append(0, power))
+            return float((total[self.taps :] - total[: -self.taps]).max())
 
     def weights(self) -> Array:
         weights = self._from_planes(self.core.weights[:, self.taps - 1 :: -1])
@@ -61,7 +90,7 @@ class DelayLine:
         _checks.number("scale", progress["scale"], above=0, below=2)
         for name, value in (progress["levels"] | {"start": progress["start"], "peak": progress["peak"]}).items():
             _checks.number(name, value, at_least=0)
-        checked = {name: take(arrays, name, own.shape, own.dtype) for name, own in self._arrays().items()}
+        checked = {name: saved_array(arrays, name, own.shape, own.dtype) for name, own in self._arrays().items()}
         if checked["levels"].min() < 0:  # the kernel would never get past a negative energy
             raise ValueError("levels holds a negative value")
         self.put_back(progress, checked)

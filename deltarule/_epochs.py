@@ -2,21 +2,18 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from deltarule import _activation, _checks, _passes
+from deltarule import _checks, _diagnosis, _passes
 from deltarule._activation import Activation
+from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._errors import require, warn_unconverged
 from deltarule._native._shuffle import Permutation
-from deltarule._passes import Dataset
 
 NOISY_PATIENCE = 5  # epochs without gain that end a run whose loss jitters
-SATURATED = 1e-3  # of the activation's steepest slope
 
 
 class FitOptions(NamedTuple):
@@ -59,64 +56,43 @@ class FitOptions(NamedTuple):
         return Permutation(n_samples, (self.seed * 0xD1342543DE82EF95 + epoch * 0xAF251AF3B0F025B5) % 2**64)
 
 
-@contextmanager
-def _progress_bar(options: FitOptions) -> Iterator[Callable[[float], None]]:
-    if not options.progress:
-        yield lambda loss: None
-        return
-    with require("tqdm.auto", "progress").tqdm(total=options.epochs, unit="epoch") as bar:
-
-        def advance(loss: float) -> None:
-            bar.set_postfix(loss=f"{loss:.4g}", refresh=False)
-            bar.update()
-
-        yield advance
-
-
 class Trainer:
     """Trains at the rate that the user gave."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        data: Dataset,
-        options: FitOptions,
-        activation: str | Activation,
-        schedule: Callable[[int], float] | None = None,
-    ) -> None:
-        self.engine, self.data, self.options = engine, data, options
-        self.activation, self.schedule = activation, schedule
+    def __init__(self, engine: Engine, data: Dataset, options: FitOptions, activation: str | Activation) -> None:
+        self.engine, self.data, self.options, self.activation = engine, data, options, activation
         self.best = self.previous = math.inf
         self.mean_weight = 1.0
         self.curve: list[float] = []
-        self.from_zero = not engine.learner.parameters.scalars[1]
+        self.from_zero = not engine.learner.parameters.start
         self.stale = 0  # epochs since the last gain
 
     def run(self, after_epoch: Callable[[float], bool]) -> None:
-        options, finished, curve = self.options, False, self.curve
+        """Train until done, or until `after_epoch`, given each epoch's loss, says to stop."""
+        options, finished = self.options, False
+        bar = require("tqdm.auto", "progress").tqdm(total=options.epochs, unit="epoch") if options.progress else None
         try:
             self.begin()
-            with _progress_bar(options) as advance:
-                for epoch in range(options.epochs or options.max_epochs):
-                    loss = self.run_epoch(options.order(self.data.X.n_rows, epoch))
-                    advance(loss)
-                    curve.append(loss)
-                    if after_epoch(loss):
-                        return
-                    if options.epochs is None and self.has_converged(loss):
-                        finished = True
-                        break
+            for epoch in range(options.epochs or options.max_epochs):
+                self.curve.append(loss := self.run_epoch(options.order(self.data.X.n_rows, epoch)))
+                if bar is not None:
+                    bar.set_postfix(loss=f"{loss:.4g}", refresh=False)
+                    bar.update()
+                if after_epoch(loss):
+                    return
+                if finished := options.epochs is None and self.has_converged(loss):
+                    break
         finally:
             self.end()
-        if options.epochs is None:
-            fault = self.diagnose()
-            if not finished:
-                limit = f"fit stopped at max_epochs={options.max_epochs} without converging"
-                fault = f"{limit}: {fault or 'raise max_epochs or tol'}"
-            if fault:
-                warn_unconverged(fault)
-        else:
+            if bar is not None:
+                bar.close()
+        if options.epochs is not None:
             self.warn_if_rising()
+        elif not finished:
+            fault = self.diagnose() or "raise max_epochs or tol"
+            warn_unconverged(f"fit stopped at max_epochs={options.max_epochs} without converging: {fault}")
+        elif fault := self.diagnose() or "":
+            warn_unconverged(fault)
 
     def warn_if_rising(self) -> None:
         curve = self.curve
@@ -140,14 +116,7 @@ class Trainer:
         self.engine.learner.set_batches(1, 0.0)
 
     def learn(self, order: Permutation | None, stretch: slice | None = None) -> None:
-        _passes.learn(
-            self.engine,
-            self.data,
-            schedule=self.schedule,
-            order=order,
-            stretch=stretch,
-            batch_size=self.options.batch_size,
-        )
+        _passes.learn(self.engine, self.data, order=order, stretch=stretch, batch_size=self.options.batch_size)
 
     def run_epoch(self, order: Permutation | None) -> float:
         self.engine.take_loss()
@@ -170,36 +139,6 @@ class Trainer:
 
     def diagnose(self) -> str | None:
         """What is wrong with the final weights, if anything."""
-        mean, baseline = _passes.target_moments(self.data)
-        losses = _passes.losses(self.engine, self.data)
-        stuck = self.stuck_units(mean, losses >= baseline)
-        if stuck:
-            return (
-                f"outputs {stuck[:8]} ended saturated on samples they get wrong, where g′ is too small to learn. "
-                'Scale the inputs, lower the rate, or use rate="auto"'
-            )
-        falls = -np.diff(self.curve)
-        if self.from_zero and len(falls) and falls.min() > 0 and falls.max() < self.options.tol * self.curve[0]:
-            return "the loss has hardly moved; the rate may be too small"
-        weight = self.data.X.n_rows if self.data.sample_weight is None else self.data.sample_weight.sum()
-        if (
-            not _activation.traits(self.activation).bounded
-            and losses.sum() > 4 * (2 * baseline + weight * mean**2).sum() > 0
-        ):
-            return "the outputs ended far worse than zeros would be; the rate may be too large"
-        return None
-
-    def stuck_units(self, mean: Any, useless: Any, tolerated: float = 0.01) -> list[int]:
-        """Outputs that are saturated and badly wrong on more than a tolerated share, or on any if `useless`."""
-        steepest = _activation.traits(self.activation).steepest
-        if self.activation == "linear" or not steepest:
-            return []
-        stuck = np.zeros(len(mean))
-        for rows, h in _passes.predictions(self.engine, self.data.X, net=True):
-            y, slopes = _activation.evaluate(self.activation, h)
-            t = self.data.T.dense(rows)
-            wrong = np.abs(t - y) > np.maximum(np.abs(t - mean), 0.5)
-            if self.data.sample_weight is not None:
-                wrong &= self.data.sample_weight[rows, None] > 0
-            stuck += (wrong & (np.abs(slopes) < SATURATED * steepest)).sum(axis=0)
-        return [int(unit) for unit in np.flatnonzero(stuck > np.where(useless, 0, tolerated * self.data.X.n_rows))]
+        falls = [earlier - later for earlier, later in pairwise(self.curve)]
+        crawled = self.from_zero and falls and min(falls) > 0 and max(falls) < self.options.tol * self.curve[0]
+        return _diagnosis.at_given_rate(self.engine, self.data, self.activation, bool(crawled))

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from deltarule import _memory
-from deltarule._associations import Associations
+from deltarule._associations import SMALL, Associations
 from deltarule._events import Chunk
 from deltarule._native._labels import count_pairs
 from deltarule._types import Array
@@ -20,11 +20,11 @@ Present = dict[int, Counter[tuple[int, ...]]]  # for each outcome, how often eac
 
 
 def _grown(matrix: Array, shape: tuple[int, int]) -> Array:
-    return (
-        np.pad(matrix, [(0, new - old) for new, old in zip(shape, matrix.shape, strict=True)])
-        if shape != matrix.shape
-        else matrix
-    )
+    if shape == matrix.shape:
+        return matrix
+    result = np.zeros(shape)
+    result[: len(matrix), : matrix.shape[1]] = matrix
+    return result
 
 
 def _tally(state: Associations, chunks: Iterable[Chunk], by_outcome: bool) -> tuple[Array, Array, Present]:
@@ -33,7 +33,8 @@ def _tally(state: Associations, chunks: Iterable[Chunk], by_outcome: bool) -> tu
     present: Present = {}
     for chunk in chunks:
         n_cues, n_outcomes = len(state.cues), len(state.outcomes)
-        if 40 * n_cues * (n_cues + n_outcomes) > _memory.available_bytes() + together.nbytes + followed.nbytes:
+        more = 40 * n_cues * (n_cues + n_outcomes) - together.nbytes - followed.nbytes
+        if more > SMALL and more > _memory.available_bytes():
             raise MemoryError(
                 f"the equilibrium of {n_cues} cues needs several {n_cues} × {n_cues} matrices, more than fit"
             )
@@ -60,11 +61,14 @@ def _whitener(together: Array, alphas: Array) -> Array:
     unit = np.diag(together)[active] ** -0.5
     values, vectors = np.linalg.eigh(together[np.ix_(active, active)] * np.outer(unit, unit))
     kept = values > 8 * len(values) * np.finfo(float).eps * values.max(initial=0)
-    basis, idle = vectors[:, kept] * unit[:, None] / np.sqrt(values[kept]), vectors[:, ~kept] * unit[:, None]
-    roots = np.sqrt(alphas[active])[:, None]
-    idle = np.linalg.qr(idle / roots)[0] if idle.size else idle
+    basis, roots = vectors[:, kept] * unit[:, None] / np.sqrt(values[kept]), np.sqrt(alphas[active])[:, None]
+    # In the coordinates w / √α, project onto what learning can reach, or off what it cannot: whichever is smaller.
+    few = 2 * kept.sum() < len(kept)
+    span = vectors[:, kept] / unit[:, None] * roots if few else vectors[:, ~kept] * unit[:, None] / roots
+    span = np.linalg.qr(span)[0] if span.size else span
+    part = roots * (span @ (span.T @ (basis / roots)))
     result = np.zeros((len(alphas), basis.shape[1]))
-    result[active] = basis - roots * (idle @ (idle.T @ (basis / roots)))
+    result[active] = part if few else basis - part
     return result
 
 
@@ -89,7 +93,7 @@ def settle(state: Associations, chunks: Iterable[Chunk]) -> None:
     if not together.size or not beta_present + beta_absent:
         return
     alphas, weights = state.alphas.astype(float), state.weights().T.astype(float)
-    pull = beta_present * followed * state.lambdas - beta_absent * together @ weights
+    pull = beta_present * followed * state.matrix.lambdas - beta_absent * together @ weights
     basis, extra = _whitener(together, alphas), beta_present - beta_absent
     change = basis @ (basis.T @ pull) / beta_absent if beta_absent else np.zeros_like(pull)
     for outcome, events in present.items():

@@ -7,6 +7,8 @@ import sys
 import warnings
 from types import FrameType, ModuleType
 
+from deltarule._types import DType
+
 
 class DivergenceError(ArithmeticError):
     """Learning ran away because the rate is too large. The model is as it was before the call.
@@ -33,6 +35,13 @@ class NotFittedError(ValueError, AttributeError):
     """The model has no weights yet."""
 
 
+class LearningFailedError(Exception):
+    """The core stopped at a sample. The model finds out why, and raises a public error."""
+
+    def __init__(self, row: int, n_seen: int) -> None:
+        self.row, self.n_seen = row, n_seen
+
+
 def divergence(sample: int, rate: float, limit: float | None, alternative: str = "") -> DivergenceError:
     """The error for a run that is stable at rates below `limit`."""
     message = f"learning diverged at sample {sample}: rate={rate:g} is too large for these inputs."
@@ -41,6 +50,11 @@ def divergence(sample: int, rate: float, limit: float | None, alternative: str =
     unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
     stable = float(f"{math.floor(0.999 * limit / unit) * unit:.2g}")
     return DivergenceError(f"{message} Use a rate below {stable:g}{alternative}.", sample, stable)
+
+
+def too_large(name: str, dtype: DType, where: str = "") -> ValueError:
+    remedy = "rescale it" if dtype.char in "dD" else "rescale it, or use double precision"
+    return ValueError(f"{name} is too large for arithmetic in {dtype}{where}: {remedy}")
 
 
 def warn_unconverged(message: str) -> None:

@@ -6,29 +6,27 @@ from collections.abc import Iterator
 from typing import IO
 
 from deltarule._event_tables import Columns, Row, find_columns, frequency
+from deltarule._native._lines import Splitter, events_of
 
 MAX_LINE = 1 << 20  # characters
 SEPARATORS = "\t,; "
+TOTALS = ("total", "sum", "grand total")
 
 
 class _Reader:
     """One pass over an open file. `number` is the line last read."""
 
     def __init__(self, file: IO[str]) -> None:
-        self.number = 0
-        self.lines = self._lines(file)
+        self.file, self.number = file, 0
+        self.lines = iter(lambda: self._counted(file.readline(MAX_LINE + 1)), "")
         self.separator, self.header, self.quoted = "\t", "", False
 
-    def _lines(self, file: IO[str]) -> Iterator[str]:
-        for self.number in itertools.count(1):
-            line = file.readline(MAX_LINE + 1)
-            if not line:
-                return
-            if len(line) > MAX_LINE:
-                raise ValueError(f"the line is longer than the limit of {MAX_LINE} characters")
-            if not line.isascii():
-                line.encode()  # fails on any byte that was not UTF-8
-            yield line
+    def _counted(self, line: str) -> str:
+        self.number += 1
+        if len(line) > MAX_LINE:
+            raise ValueError(f"the line is longer than the limit of {MAX_LINE} characters")
+        line.encode()  # fails on any byte that was not UTF-8
+        return line
 
     def _continued(self, line: str) -> Iterator[str]:
         """A line, and those that its quoted fields may run on into."""
@@ -78,40 +76,41 @@ class _Reader:
             return columns._replace(frequency=2)
         return Columns(*(None if at is None else at + 1 for at in columns))
 
-    def rows(self) -> Iterator[Row]:
+    def _cells(self, line: str, width: int) -> list[str] | None:
+        """None for a blank line."""
+        # Between two columns, a lone tab is how pyndl writes an event with no labels.
+        if not line.strip(self.separator + " \n") and not (width == 2 and line.rstrip("\n") == self.separator == "\t"):
+            return None
+        if line in (self.header, "\ufeff" + self.header):  # files were joined, perhaps each with its BOM
+            raise ValueError("the header appears again")
+        return self._split_quoted(line) if '"' in line else line.rstrip("\n").split(self.separator)
+
+    def _row(self, cells: list[str], columns: Columns, width: int, total: int) -> Row:
+        """`total` is that of the frequencies before it."""
+        if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
+            raise ValueError(f"expected {width} fields separated by {self.separator!r}, but found {len(cells)}")
+        cues, outcomes = cells[columns.cues or 0], cells[columns.outcomes or 0]
+        times = 1 if columns.frequency is None else frequency(cells[columns.frequency])
+        if columns.frequency is not None and times == total and not outcomes and cues.lower() in TOTALS:
+            raise ValueError("this looks like the total of the frequencies, not an event; remove it")
+        return cues.strip(" "), outcomes.strip(" "), times
+
+    def batches(self) -> Iterator[list[Row]]:
         columns, width = self._read_header()
-        separator, headers, first = self.separator, (self.header, "\ufeff" + self.header), True
-        blank, total = separator + " \n", 0
-        for line in self.lines:
-            # Between two columns, a lone tab is how pyndl writes an event with no labels.
-            if (
-                line[0] in blank
-                and not line.strip(blank)
-                and not (width == 2 and line.rstrip("\n") == separator == "\t")
-            ):
-                continue
-            if line in headers:  # files were joined, perhaps each with its BOM
-                raise ValueError("the header appears again")
-            cells = self._split_quoted(line) if '"' in line else line.rstrip("\n").split(separator)
-            if first:
-                if len(cells) == width + 1 and (cells[-1].strip() or self.quoted):
-                    columns, width = self._place_extra_field(cells, columns), width + 1
-                cues, outcomes, counts, first = columns.cues or 0, columns.outcomes or 0, columns.frequency, False
-            if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
-                raise ValueError(f"expected {width} fields separated by {separator!r}, but found {len(cells)}")
-            times = 1
-            if counts is not None:
-                times = frequency(cells[counts])
-                if times == total and not cells[outcomes] and cells[cues].lower() in ("total", "sum", "grand total"):
-                    raise ValueError("this looks like the total of the frequencies, not an event; remove it")
-                total += times
-            if times:
-                yield cells[cues].strip(" "), cells[outcomes].strip(" "), times
-
-
-def _labels(cell: str) -> list[str]:
-    labels = cell.split("_")
-    return list(filter(None, labels)) if "" in labels else labels
+        cells = next(filter(None, (self._cells(line, width) for line in self.lines)), None)
+        if cells and len(cells) == width + 1 and (cells[-1].strip() or self.quoted):
+            columns, width = self._place_extra_field(cells, columns), width + 1
+        cues, outcomes, counts = (-1 if at is None else at for at in columns)
+        ordinary = Splitter(self.separator, self.header, width, cues, outcomes, counts, MAX_LINE)
+        line: str | None = None if cells else ""
+        while line != "":
+            if cells and (row := self._row(cells, columns, width, ordinary.total))[2]:
+                ordinary.total += row[2]
+                yield [row]
+            rows, line = ordinary.read(self.file.readline)
+            self.number += len(rows)
+            yield rows
+            cells = self._cells(self._counted(line), width) if line else None
 
 
 class EventFile:
@@ -125,12 +124,12 @@ class EventFile:
         return f"read_events({self.path!r})"
 
     def __iter__(self) -> Iterator[tuple[list[str], list[str]]]:
-        for cues, outcomes, times in self._rows():
-            while times:
-                yield _labels(cues), _labels(outcomes)
-                times -= 1
+        return events_of(self._rows())
 
     def _rows(self) -> Iterator[Row]:
+        return itertools.chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[Row]]:
         import gzip
         import io
         import zlib
@@ -140,13 +139,12 @@ class EventFile:
             with io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape") as file:
                 reader = _Reader(file)
                 try:
-                    yield from reader.rows()
+                    yield from reader.batches()
                 except UnicodeEncodeError:
                     raise ValueError(f"{self.path}, line {reader.number}: the text is not UTF-8") from None
                 except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                    raise ValueError(
-                        f"{self.path}, line {reader.number}: the gzip data are damaged ({error})"
-                    ) from None
+                    fault = f"the gzip data are damaged here or further on ({error})"
+                    raise ValueError(f"{self.path}, line {reader.number + 1}: {fault}") from None
                 except ValueError as error:
                     raise ValueError(f"{self.path}, line {reader.number}: {error}") from None
 

@@ -9,7 +9,7 @@ import numpy as np
 from deltarule import _checks
 from deltarule._event_files import EventFile
 from deltarule._event_tables import frame_rows
-from deltarule._native._labels import Encoder, encode
+from deltarule._native._labels import Encoder, encode, ngrams
 from deltarule._types import Array
 
 Labels: TypeAlias = str | Iterable[str] | None
@@ -32,7 +32,12 @@ class Chunk(NamedTuple):
 
 
 def is_frame(events: Any) -> bool:
-    return hasattr(events, "iloc") and hasattr(events, "columns")
+    return _checks.is_pandas(events) and events.ndim == 2
+
+
+def is_in_memory(events: Any) -> bool:
+    """Whether they can be read whole, and more than once."""
+    return isinstance(events, (Sequence, np.ndarray)) or is_frame(events)
 
 
 def chunks(
@@ -80,7 +85,6 @@ def ngram_events(words: Iterable[str], n: int = 3, boundary: str = "#") -> Itera
     def event(word: str) -> tuple[list[str], list[str]]:
         if not isinstance(word, str):
             raise TypeError(f"words must be strings, not {word!r:.60}")
-        marked = boundary + word + boundary
-        return [marked[start : start + n] for start in range(max(len(marked) - n, 0) + 1)], [word]
+        return ngrams(boundary + word + boundary, n), [word]
 
     return map(event, words)

@@ -1,16 +1,15 @@
 """Adaptive FIR filters: the delta rule on a delay line."""
 
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from deltarule import _checks, _passes
+from deltarule import _checks, _signals
 from deltarule._checks import FLOAT64
 from deltarule._delay_line import DelayLine, real_type
-from deltarule._errors import divergence
+from deltarule._errors import LearningFailedError, divergence, too_large
 from deltarule._model import Model, State
 from deltarule._native import core_for
-from deltarule._tables import CHUNK_VALUES, spans
 from deltarule._types import Array, ArrayLike, DType, DTypeLike
 
 if TYPE_CHECKING:
@@ -20,13 +19,6 @@ DTYPES = ("float32", "float64", "complex64", "complex128")
 COMPLEX128 = np.dtype(np.complex128)
 MAX_TAPS = 1 << 24
 MAX_REFERENCES = 1024  # more are surely samples on the wrong axis
-
-
-def _natural_dtype(*signals: Array) -> DType:
-    single = all(signal.dtype.char in "fF" for signal in signals)
-    if any(signal.dtype.kind == "c" for signal in signals):
-        return np.dtype(np.complex64 if single else np.complex128)
-    return np.dtype(np.float32 if single else np.float64)
 
 
 class AdaptiveFilter(Model):
@@ -113,7 +105,7 @@ class AdaptiveFilter(Model):
         return DelayLine(core, self._taps, dtype)
 
     def _new_line(self, x: Array, d: Array) -> DelayLine:
-        dtype, weights = _natural_dtype(x, d) if self._dtype is None else self._dtype, self._waiting
+        dtype, weights = _signals.natural_dtype(x, d) if self._dtype is None else self._dtype, self._waiting
         if weights is None:
             return self._blank_line(x.size // len(x), x.ndim == 1, dtype)
         if weights.dtype.kind == "c":
@@ -142,7 +134,7 @@ class AdaptiveFilter(Model):
                 result = self._core.adapt_quickly(x, d, update)
                 if result is not None:
                     return result
-            return self._adapt(*_signals(x, d, update))
+            return self._adapt(*_signals.checked(x, d, update))
 
     def step(self, x: ArrayLike, d: complex, *, update: bool = True) -> tuple[Any, Any]:
         """`adapt` for one sample: `x` is a number, or one per channel. Returns the numbers y and e."""
@@ -152,12 +144,12 @@ class AdaptiveFilter(Model):
                 if result is not None:
                     return result
             sample = _checks.numeric_array("x", x, "biufc")[None], _checks.numeric_array("d", d, "biufc")[None]
-            y, e = self._adapt(*_signals(*sample, update))
+            y, e = self._adapt(*_signals.checked(*sample, update))
             return y.item(), e.item()
 
     def _adapt(self, x: Array, d: Array, update: Array) -> tuple[Array, Array]:
         if not len(x):
-            dtype = self._line.dtype if self._line else self._dtype or _natural_dtype(x, d)
+            dtype = self._line.dtype if self._line else self._dtype or _signals.natural_dtype(x, d)
             return np.empty(0, dtype), np.empty(0, dtype)
         known = self._line
         line = known or self._new_line(x, d)
@@ -166,43 +158,24 @@ class AdaptiveFilter(Model):
         if line.dtype.kind != "c" and "c" in (x.dtype.kind, d.dtype.kind):
             name = "x" if x.dtype.kind == "c" else "d"
             raise TypeError(f'{name} is complex, but this filter is real; make it with dtype="complex128"')
-        dtype, real = line.dtype, real_type(line.dtype)
-        if known and len(x) * line.n_channels <= 2048:  # a short frame in another type
-            frame = _checks.cast(x, dtype).reshape((-1,) if line.core.flat else (len(x), -1)), _checks.cast(d, dtype)
-            if not update.ndim and (result := line.core.adapt_quickly(*frame, bool(update))):
-                return result
-
-        y, e = np.empty(len(x), dtype), np.empty(len(x), dtype)
-        before = line.export()
-        work = (self._taps + 64) * line.n_channels * (4 if dtype.kind == "c" else 1)
-        size = min(_passes.CHUNK_WORK // work, CHUNK_VALUES // 4 // line.n_channels)
+        # Ctrl-C keeps what a new line has learned, and an error forgets the line.
         self._install(line)
-        for span in spans(len(x), size - size % 32 or max(size, 1)):
-            learns = _checks.cast(update[span], np.dtype(np.uint8)) if update.ndim else None
-            signals = (_checks.cast(signal[span], dtype).ravel().view(real) for signal in (x, d))
-            frozen = not update.ndim and not update
-            failed = line.core.adapt(
-                next(signals), next(signals), learns, frozen, y[span].view(real), e[span].view(real)
-            )
-            if failed >= 0:
-                line.put_back(*before)
-                self._install(known)
-                self._explain(line, x, d, span.start + failed)
-        return y, e
+        try:
+            return line.adapt(x, d, update)
+        except LearningFailedError as failure:
+            self._install(known)
+            sample = failure.row
+        raise self._cause(line, x, d, sample)
 
-    def _explain(self, line: DelayLine, x: Array, d: Array, sample: int) -> NoReturn:
+    def _cause(self, line: DelayLine, x: Array, d: Array, sample: int) -> Exception:
         for name, signal in (("x", x), ("d", d)):
             _checks.finite_array(name, signal, line.dtype, ("sample", "channel"))
-        with np.errstate(all="ignore"):
-            power = np.square(np.abs(np.vstack([line.past(), x.reshape(len(x), -1)]), dtype=np.float64)).sum(axis=1)
-            total = np.cumsum(np.append(0, power))
-            energy = float((total[self._taps :] - total[: -self._taps]).max())
-        largest = np.finfo(line.dtype).max
+        energy, largest = line.largest_energy(x), np.finfo(line.dtype).max
         if abs(complex(d[sample])) > np.sqrt(largest) / 2:
-            _passes.raise_too_large("d", line.dtype, f" at sample {sample}")
+            return too_large("d", line.dtype, f" at sample {sample}")
         if self._eps is not None or not energy < largest / 4 or self._rate * energy <= 2:
-            _passes.raise_too_large("x", line.dtype, f" at sample {sample}")
-        raise divergence(sample, self._rate, (2 - self._decay) / energy, ", or NLMSFilter")
+            return too_large("x", line.dtype, f" at sample {sample}")
+        return divergence(sample, self._rate, (2 - self._decay) / energy, ", or NLMSFilter")
 
     def _settings(self) -> dict[str, Any]:
         dtype = None if self._dtype is None else self._dtype.name
@@ -233,20 +206,6 @@ class AdaptiveFilter(Model):
             line.restore(learned["progress"], arrays)
             model._install(line)
         return model
-
-
-def _signals(x: ArrayLike, d: ArrayLike, update: bool | ArrayLike) -> tuple[Array, Array, Array]:
-    x, d = _checks.numeric_array("x", x, "biufc"), _checks.numeric_array("d", d, "biufc")
-    if x.ndim not in (1, 2) or 0 in x.shape[1:]:
-        raise ValueError(f"x must have shape (samples,) or (samples, channels), not {x.shape}")
-    if d.shape not in ((len(x),), (len(x), 1)):
-        raise ValueError(f"d must be one signal as long as x, of shape ({len(x)},), not {d.shape}")
-    update = _checks.numeric_array("update", update)
-    if update.shape not in ((), (len(x),)):
-        raise ValueError(f"update must be a bool, or one for each of the {len(x)} samples, not of shape {update.shape}")
-    if update.dtype != bool and not ((update == 0) | (update == 1)).all():
-        raise ValueError("update must hold only True and False")
-    return x, d.reshape(len(x)), update
 
 
 class LMSFilter(AdaptiveFilter):

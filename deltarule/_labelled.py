@@ -47,7 +47,7 @@ def as_labelled(weights: Any, dtype: DType | None) -> Labelled:
         )
     values = _checks.numeric_array("weights", values)
     if dtype is None:
-        dtype = _checks.FLOAT32 if values.dtype.char == "f" else _checks.FLOAT64
+        dtype = _checks.natural_dtype(values.dtype)
     result = Labelled(
         _checks.finite_array("weights", values, dtype),
         distinct_labels("the cues of weights", cues),

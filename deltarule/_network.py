@@ -1,23 +1,20 @@
 """Layers of units trained by the generalised delta rule."""
 
-import copy
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from deltarule import _activation, _checks, _passes
+from deltarule import _activation, _checks
 from deltarule._activation import Activation
-from deltarule._checks import FLOAT64
-from deltarule._delta_rule import CALLBACK_COST, DeltaRule
-from deltarule._engines import Engine
+from deltarule._dataset import Dataset
+from deltarule._engines import Engine, Layers
 from deltarule._epochs import FitOptions, Trainer
+from deltarule._layer import CALLBACK_COST, Layer
 from deltarule._model import State
 from deltarule._native import core_for
-from deltarule._passes import Dataset
-from deltarule._supervised import Layers, Supervised
-from deltarule._tables import spans
+from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, Data, DType, DTypeLike, Rate
 
 
@@ -69,8 +66,8 @@ class Network(Supervised):
         if any(name in _activation.THRESHOLDS for name in self._activations):
             raise ValueError("a threshold activation has no derivative to propagate back")
         self._seed = _checks.count("seed", seed, at_least=0)
-        self._last_layer = DeltaRule(output_activation, rate, threads=1)
-        dtype = FLOAT64 if self._dtype is None else self._dtype
+        self._last_layer = Layer(output_activation, self._rate)
+        dtype = self._holding_dtype
         self._weights = None if weights is None else self._per_layer("weights", weights, 2, dtype)
         self._biases = None if biases is None else self._per_layer("biases", biases, 1, dtype)
         if shape := self._given_shape():
@@ -82,26 +79,21 @@ class Network(Supervised):
             raise ValueError(f"{name} must be {len(self._hidden) + 1} arrays, one per layer, each {ndim}-D")
         return checked
 
-    def _paired(self, weights: list[Array], biases: list[Array], sizes: list[int], dtype: DType) -> Layers:
+    def _paired(
+        self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike], sizes: list[int], dtype: DType
+    ) -> Layers:
+        """Checked copies, for layers of these sizes."""
+        matrices, vectors = self._per_layer("weights", weights, 2, dtype), self._per_layer("biases", biases, 1, dtype)
         for depth, (n_inputs, n_units) in enumerate(pairwise(sizes)):
-            for name, array, shape in (
-                ("weights", weights[depth], (n_units, n_inputs)),
-                ("biases", biases[depth], (n_units,)),
-            ):
-                if array.shape != shape:
-                    raise ValueError(f"{name}[{depth}] must have shape {shape}, not {array.shape}")
-        return list(
-            zip(self._per_layer("weights", weights, 2, dtype), self._per_layer("biases", biases, 1, dtype), strict=True)
-        )
+            for name, arrays, shape in (("weights", matrices, (n_units, n_inputs)), ("biases", vectors, (n_units,))):
+                if arrays[depth].shape != shape:
+                    raise ValueError(f"{name}[{depth}] must have shape {shape}, not {arrays[depth].shape}")
+        return list(zip(matrices, vectors, strict=True))
 
     def _replace(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> None:
         engine = self._fitted()
-        sizes, dtype = [engine.learner.n_inputs, *self._hidden, engine.learner.n_outputs], engine.dtype
-        self._assign(
-            self._paired(
-                self._per_layer("weights", weights, 2, dtype), self._per_layer("biases", biases, 1, dtype), sizes, dtype
-            )
-        )
+        sizes = [engine.learner.n_inputs, *self._hidden, engine.learner.n_outputs]
+        self._assign(self._paired(weights, biases, sizes, engine.dtype))
 
     @property
     def weights(self) -> tuple[Array, ...]:
@@ -125,49 +117,30 @@ class Network(Supervised):
 
     def gradient(self, X: Data, T: Data) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """(∂E/∂weights, ∂E/∂biases) over these samples, one array per layer."""
-        with self._lock:
-            engine, data = self._test_set(X, T)
-            layers = self._layers()
-        if not self._hidden:
-            weights, bias = DeltaRule(
-                self._activations[1], weights=layers[0][0], bias=layers[0][1], dtype=engine.dtype
-            ).gradient(X, T)
-            return (weights,), (bias,)
-        # A batch at rate −1 that never ends gathers the gradient and applies nothing.
-        twin = copy.copy(self)
-        twin._rate = -1.0
-        probe: Any = twin._blank_engine(data.X.n_columns, data.T.n_columns, engine.dtype, False)
-        probe.assign(layers)
-        probe.learner.set_rule("delta", True, False, 0)
-        probe.learner.set_batches(data.X.n_rows + 2, 0)
-        for rows in spans(data.X.n_rows, _passes.chunk_rows(probe, data.X, True)):
-            if probe.learner.learn(data.samples(rows, engine.dtype), None, False) >= 0:
-                data.require_finite(engine.dtype)
-                _passes.raise_too_large("X", engine.dtype)
-        sums = probe.learner.pending_update()
-        return tuple(layer.unpack() for layer in sums), tuple(layer.bias[: layer.shape[0]].copy() for layer in sums)
+        weights, biases = zip(*self._gradient(X, T), strict=True)
+        return weights, biases
 
     def _given_shape(self) -> tuple[int, int] | None:
         return None if self._weights is None else (self._weights[0].shape[1], len(self._weights[-1]))
 
     def _blank_engine(self, n_inputs: int, n_outputs: int, dtype: DType, tiled: bool) -> Engine:
         if not self._hidden:
-            return self._last_layer._blank_engine(n_inputs, n_outputs, dtype, tiled)
-        automatic, stiffness = self._rate == "auto", self._last_layer._stiffness()
+            return self._last_layer.engine(n_inputs, n_outputs, dtype, tiled)
+        automatic, stiffness = self._rate == "auto", self._last_layer.stiffness()
         hidden, output = (_activation.for_core(activation, dtype) for activation in self._activations)
         sizes = [n_inputs, *self._hidden, n_outputs]
         learner = core_for(dtype).Network(sizes, hidden, output, tiled, automatic)
         learner.set_rule("delta", True, False, 0 if automatic else stiffness)
         layers = {f"layer{depth}": layer for depth, layer in enumerate(learner.layers)}
-        if automatic:
+        if self._rate == "auto":
             from deltarule._auto_network import NetworkEngine
 
             engine: Engine = NetworkEngine(
                 learner, dtype, layers, stiffness * _activation.traits(self._activations[0]).steepest
             )
         else:
-            learner.set_rate(1.0 if callable(self._rate) else float(self._rate))
             engine = Engine(learner, dtype, layers)
+            engine.use_rate(self._rate)
         engine.expect(_activation.at_zero(self._activations[1]))
         engine.tiled, engine.cost = tiled, 16 * learner.n_weights
         if callable(self._rate) or not all(isinstance(activation, str) for activation in self._activations):
@@ -183,10 +156,8 @@ class Network(Supervised):
         # Net inputs start where the hidden activation bends; a lone layer starts at zero.
         width = bool(self._hidden) / _activation.traits(self._activations[0]).steepest ** 0.5
         weights = self._weights or [rng.normal(0, width / n**0.5, (m, n)) for n, m in pairwise(sizes)]
-        biases = self._biases or [rng.normal(0, 0 if self._weights else width / 2, m) for m in self._hidden] + [
-            np.zeros(n_outputs)
-        ]
-        layers = self._paired(weights, biases, sizes, dtype)
+        hidden_biases = [rng.normal(0, 0 if self._weights else width / 2, m) for m in self._hidden]
+        layers = self._paired(weights, self._biases or [*hidden_biases, np.zeros(n_outputs)], sizes, dtype)
         if self._weights or not self._hidden:
             engine.assign(layers)
         else:  # random weights are meant for standard scores, where the rate is automatic
@@ -198,10 +169,10 @@ class Network(Supervised):
             from deltarule._auto_network import NetworkTrainer
 
             return NetworkTrainer(engine, data, options, self._activations[1])
-        return self._last_layer._trainer(engine, data, options)
+        return self._last_layer.trainer(engine, data, options)
 
     def _rate_limit(self, data: Dataset, options: FitOptions) -> float | None:
-        return None if self._hidden else self._last_layer._rate_limit(data, options)
+        return None if self._hidden else self._last_layer.rate_limit(data, options)
 
     def _settings(self) -> dict[str, Any]:
         own = {"hidden": self._hidden, "activation": self._activations[0], "output_activation": self._activations[1]}

@@ -1,93 +1,20 @@
 """A committee of perceptrons trained by the p-delta rule."""
 
 import math
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 
 from deltarule import _checks
+from deltarule._committee import CommitteeEngine, CommitteeTrainer
+from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._epochs import FitOptions, Trainer
+from deltarule._errors import LearningFailedError
 from deltarule._model import State
 from deltarule._native import core_for
-from deltarule._native._shuffle import Permutation
-from deltarule._passes import Dataset, LearningFailedError
-from deltarule._standardised import StandardisedEngine
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, DType
-
-if TYPE_CHECKING:
-    from deltarule._native import _core
-
-FIRST_RATE = 0.3  # over √(weights), so that a step turns each perceptron about as far whatever the size
-ROUND_SAMPLES = 200
-FIRST_MARGIN = 0.05
-LOWEST_RATE = 1e-3  # of the first, where `fit` stops
-
-
-class CommitteeEngine(StandardisedEngine):
-    learner: "_core.Committee"
-
-    def __init__(self, learner: "_core.Committee", first_rate: float) -> None:
-        super().__init__(learner, _checks.FLOAT64, {"layer": learner.parameters}, {"inputs": learner.inputs})
-        self.first_rate, learner.margin = first_rate, FIRST_MARGIN
-        self.set_rate(first_rate)
-
-    def set_rate(self, rate: float) -> None:
-        self.rate = rate
-        self.learner.set_rate(rate)
-
-    def parameters(self) -> list[tuple[Array, Array]]:
-        units = self.learner.parameters.unpack()
-        return [self.in_raw_inputs(units[:, :-1], units[:, -1])]
-
-    def assign(self, parameters: list[tuple[Array, Array]]) -> None:
-        self.freeze()
-        (weights, bias), (centre, scale) = parameters[0], self.map("inputs")
-        self.set_units(np.column_stack([weights / scale, bias + weights @ centre]))
-
-    def set_units(self, vectors: Array) -> None:
-        self.learner.parameters.pack(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-
-    def _scalars(self) -> dict[str, Any]:
-        return super()._scalars() | {"rate": self.rate, "margin": self.learner.margin}
-
-    def _set_scalars(self, scalars: dict[str, Any]) -> None:
-        super()._set_scalars(scalars)
-        self.set_rate(_checks.number("rate", scalars["rate"], at_least=0))
-        self.learner.margin = _checks.number("margin", scalars["margin"], at_least=0)
-
-
-class CommitteeTrainer(Trainer):
-    """The rate grows by a tenth after an epoch that lowers the error, and otherwise halves."""
-
-    engine: CommitteeEngine
-    losses: list[float]
-
-    def begin(self) -> None:
-        self.require_online("the p-delta rule")
-        self.engine.survey(self.data)
-        self.engine.learner.steered = True
-        # The error counts whole mistakes, so on few samples it takes several epochs to tell better from worse.
-        self.round, self.losses = min(math.ceil(ROUND_SAMPLES / self.data.X.n_rows), 40), []
-
-    def run_epoch(self, order: Permutation | None) -> float:
-        loss = super().run_epoch(order)
-        self.losses.append(loss)
-        if len(self.losses) == self.round:
-            self.engine.set_rate(self.engine.rate * (1.1 if sum(self.losses) < self.previous else 0.5))
-            self.previous, self.losses = sum(self.losses), []
-        return loss
-
-    def has_converged(self, loss: float) -> bool:
-        return self.engine.rate < LOWEST_RATE * self.engine.first_rate
-
-    def end(self) -> None:
-        self.engine.learner.steered = False
-        self.engine.set_rate(max(self.engine.rate, self.engine.first_rate / 10))  # so that a stream can still learn
-
-    def diagnose(self) -> str | None:
-        return None
 
 
 class ParallelPerceptron(Supervised):
@@ -160,20 +87,19 @@ class ParallelPerceptron(Supervised):
         learner = core_for(dtype).Committee(
             n_inputs, self._count, self._epsilon or 0.5, self._resolution, self._epsilon is None
         )
-        engine = CommitteeEngine(learner, FIRST_RATE / math.sqrt((n_inputs + 1) * self._count))
+        engine = CommitteeEngine(learner)
         engine.set_units(np.random.default_rng(self._seed).standard_normal((self._count, n_inputs + 1)))
         return engine
 
     def _trainer(self, engine: Engine, data: Dataset, options: FitOptions) -> Trainer:
         return CommitteeTrainer(engine, data, options, "linear")
 
-    def _explain(self, failure: LearningFailedError, data: Dataset, options: FitOptions, dtype: DType) -> NoReturn:
-        data.require_finite(dtype)
+    def _cause(self, failure: LearningFailedError, data: Dataset, options: FitOptions, dtype: DType) -> Exception:
         target = data.T.dense(slice(failure.row, failure.row + 1)).item()
         if abs(target) > 1 or (self._epsilon is None and abs(target) != 1):
             wanted = "lie from -1 to 1" if self._epsilon else "be -1 or 1; for regression, give epsilon"
-            raise ValueError(f"{data.T.name} holds {target:g} at row {failure.row}, but targets must {wanted}")
-        super()._explain(failure, data, options, dtype)
+            return ValueError(f"{data.T.name} holds {target:g} at row {failure.row}, but targets must {wanted}")
+        return super()._cause(failure, data, options, dtype)
 
     def _settings(self) -> dict[str, Any]:
         return {"n_perceptrons": self._given_count, "epsilon": self._epsilon, "seed": self._seed}

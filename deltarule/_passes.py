@@ -1,54 +1,36 @@
 """Passes over the data, in chunks short enough to convert in the cache and to answer Ctrl-C."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deltarule import _checks
-from deltarule._engines import Engine
+from deltarule._dataset import Dataset
+from deltarule._engines import YOUTH, Engine, Layers
+from deltarule._errors import LearningFailedError, too_large
 from deltarule._native import core_for
-from deltarule._tables import CHUNK_VALUES, Rows, Table, spans
-from deltarule._types import Array, DType
+from deltarule._tables import CHUNK_VALUES, Table, spans
+from deltarule._types import Array
 
 if TYPE_CHECKING:
     from deltarule._native import _core
     from deltarule._native._shuffle import Permutation
 
 CHUNK_WORK = 1 << 28  # multiply-adds per call of the core: 10 ms with AVX-512, 0.1 s without vectors to speak of
+READ_COST, OUTPUT_COST = 16, 64  # of an input and of an output, in multiply-adds
+SPARSE_COST = 8  # of a sparse entry, in dense ones
 MAX_CHUNK_ROWS = 24 << 10
 BLOCK_MULTIPLE = 24  # whole blocks of every kernel, so that cutting changes no rounding
 
 
-class LearningFailedError(Exception):
-    """The core stopped at a sample. The model finds out why."""
-
-    def __init__(self, row: int, n_seen: int) -> None:
-        self.row, self.n_seen = row, n_seen
-
-
-@dataclass
-class Dataset:
-    X: Table
-    T: Table
-    sample_weight: Array | None = None
-
-    def require_finite(self, dtype: DType) -> None:
-        self.X.require_finite(dtype)
-        self.T.require_finite(dtype)
-
-    def samples(self, rows: Rows, dtype: DType, gains: Array | None = None) -> "_core.Samples":
-        t, t_order = (self.T.dense(rows, dtype), None) if self.T.sparse else self.T.for_core(rows, dtype)
-        return core_for(dtype).Samples(*self.X.for_core(rows, dtype), t, t_order, gains)
-
-
-def chunk_rows(engine: Engine, X: Table, buffered_outputs: bool) -> int:
+def chunk_rows(engine: Engine, X: Table, buffered_outputs: bool, by_column: bool = False) -> int:
     """Rows per call of the core. The number of threads has no say, so it cannot change the result."""
     learner = engine.learner
-    per_input = learner.n_weights // learner.n_inputs + 16  # reading a value costs about 16 multiply-adds
-    work = X.row_entries * per_input * (8 if X.sparse else 1) + 64 * learner.n_outputs + engine.cost
-    buffered = (0 if X.is_ready(engine.dtype) else X.n_columns) + (learner.n_outputs if buffered_outputs else 0)
+    per_input = (learner.n_weights // learner.n_inputs + READ_COST) * (SPARSE_COST if X.sparse else 1)
+    work = X.row_entries * per_input + OUTPUT_COST * learner.n_outputs + engine.cost
+    buffered = (0 if X.is_ready(engine.dtype, by_column) else X.n_columns) + buffered_outputs * learner.n_outputs
     rows = min(CHUNK_WORK // work, max(CHUNK_VALUES // (buffered + 1), 4 * BLOCK_MULTIPLE), MAX_CHUNK_ROWS)
     return rows - rows % BLOCK_MULTIPLE or max(rows, 1)
 
@@ -56,7 +38,7 @@ def chunk_rows(engine: Engine, X: Table, buffered_outputs: bool) -> int:
 def learning_spans(engine: Engine, start: int, stop: int, size: int) -> Iterator[slice]:
     """A young stream reviews all its weights after nearly every sample, so a large one starts in small steps."""
     while start < stop:
-        young = engine.is_young() and 256 * engine.learner.n_weights > CHUNK_WORK
+        young = YOUTH * engine.learner.n_weights > CHUNK_WORK and engine.is_young()
         span = slice(start, min(start + (1 if young else size), stop))
         yield span
         start = span.stop
@@ -79,7 +61,6 @@ def learn(
     engine: Engine,
     data: Dataset,
     *,
-    schedule: Callable[[int], float] | None = None,
     order: "Permutation | None" = None,
     stretch: slice | None = None,
     batch_size: int = 1,
@@ -88,10 +69,10 @@ def learn(
     """Learn from a stretch of the samples in the given order, writing their prior outputs to `out`."""
     learner, dtype, weights = engine.learner, engine.dtype, data.sample_weight
     start, stop = (0, data.X.n_rows) if stretch is None else (stretch.start, stretch.stop)
-    size = chunk_rows(engine, data.X, data.T.sparse or not data.T.is_ready(dtype))
+    size = chunk_rows(engine, data.X, not data.T.is_contiguous(dtype))
     if size > batch_size:
         size -= size % batch_size
-    origin = learner.n_seen
+    origin, schedule = learner.n_seen, learner.rate_function
     for span in learning_spans(engine, start, stop, size):
         rows = span if order is None else order[span]
         gains = None if weights is None else engine.relative_weights(weights[rows])
@@ -106,54 +87,45 @@ def learn(
 
 
 def _predict_into(engine: Engine, X: Table, rows: slice, out: Array, net: bool) -> None:
-    if not engine.learner.predict(core_for(engine.dtype).Samples(*X.for_core(rows, engine.dtype)), out, net):
+    samples = core_for(engine.dtype).Samples(*X.for_core(rows, engine.dtype, engine.learner.reads_columns))
+    if not engine.learner.predict(samples, out, net):
         X.require_finite(engine.dtype)
-        raise_too_large(X.name, engine.dtype)
-
-
-def raise_too_large(name: str, dtype: DType, where: str = "") -> NoReturn:
-    remedy = "rescale it" if np.finfo(dtype).bits == 64 else "rescale it, or use double precision"
-    raise ValueError(f"{name} is too large for arithmetic in {dtype}{where}: {remedy}")
+        raise too_large(X.name, engine.dtype)
 
 
 def predict(engine: Engine, X: Table, net: bool = False) -> Array:
     out = np.empty((X.n_rows, engine.learner.n_outputs), engine.dtype)
-    for rows in spans(X.n_rows, chunk_rows(engine, X, False)):
+    for rows in spans(X.n_rows, chunk_rows(engine, X, False, engine.learner.reads_columns)):
         _predict_into(engine, X, rows, out[rows], net)
     return out
 
 
-def predictions(engine: Engine, X: Table, net: bool = False) -> Iterator[tuple[slice, Array]]:
-    """Each chunk's rows and outputs."""
+def net_inputs(engine: Engine, X: Table) -> Iterator[tuple[slice, Array]]:
+    """Each chunk's rows and net inputs."""
     for rows in spans(X.n_rows, chunk_rows(engine, X, True)):
         out = np.empty((rows.stop - rows.start, engine.learner.n_outputs), engine.dtype)
-        _predict_into(engine, X, rows, out, net)
+        _predict_into(engine, X, rows, out, True)
         yield rows, out
 
 
 def losses(engine: Engine, data: Dataset) -> Array:
     """E for each output, with each sample at its weight."""
-    total = np.zeros(engine.learner.n_outputs)
-    with np.errstate(all="ignore"):
-        for rows, y in predictions(engine, data.X):
-            errors = np.subtract(data.T.dense(rows, data.T.natural_dtype), y, dtype=np.float64)
-            weighted = errors if data.sample_weight is None else errors * data.sample_weight[rows, None]
-            weighted *= errors
-            total += np.ones(len(y)) @ weighted
-    if not np.isfinite(total).all():
-        data.T.require_finite(engine.dtype)
-    return total / 2
+    learner, weights = engine.learner, data.sample_weight
+    totals = np.zeros(learner.n_outputs)
+    for rows in spans(data.X.n_rows, chunk_rows(engine, data.X, True)):
+        samples = data.samples(rows, engine.dtype, None if weights is None else weights[rows], learner.reads_columns)
+        if not math.isfinite(loss := learner.loss(samples, totals)):
+            data.require_finite(engine.dtype)
+            if math.isnan(loss):
+                raise too_large(data.X.name, engine.dtype)
+            return np.full_like(totals, np.inf)
+    return totals
 
 
-def target_moments(data: Dataset) -> tuple[Array, Array]:
-    """Each target's weighted mean, and the loss of always giving that answer."""
-    T = data.T
-    chunks = list(spans(T.n_rows, max(1, CHUNK_VALUES // T.n_columns)))
-    weights = np.broadcast_to(1.0, T.n_rows) if data.sample_weight is None else data.sample_weight
-    origin = T.dense(slice(0, 1))[0]  # so that a constant target has exactly no spread
-    with np.errstate(all="ignore"):
-        mean = (
-            origin + sum(np.einsum("i,ij->j", weights[rows], T.dense(rows) - origin) for rows in chunks) / weights.sum()
-        )
-        spread = sum(np.einsum("i,ij->j", weights[rows], np.square(T.dense(rows) - mean)) for rows in chunks)
-    return mean, np.asarray(spread) / 2
+def gradient(engine: Engine, chunks: Iterable["_core.Samples"]) -> Layers | None:
+    """∂E/∂weights and ∂E/∂bias for each layer; None if they are not finite."""
+    totals = [layer.blank() for layer in engine.learning_layers]
+    for samples in chunks:
+        if not engine.learner.add_gradient(samples, totals):
+            return None
+    return [total.unpack() for total in totals] if all(total.is_finite() for total in totals) else None

@@ -1,22 +1,24 @@
 """The Rescorla–Wagner model of associative learning."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from deltarule import _checks, _events
-from deltarule._associations import Associations, Parameters, PerLabel, Recording
-from deltarule._errors import DivergenceError, require
+from deltarule import _checks, _events, _lessons
+from deltarule._associations import Associations, Parameters, PerLabel
+from deltarule._errors import require
 from deltarule._event_files import EventFile
 from deltarule._events import Chunk, Events, Labels
 from deltarule._labelled import Labelled, as_labelled, distinct_labels, select
+from deltarule._lessons import Recording
 from deltarule._model import Model, State
 from deltarule._native._labels import Encoder, UnknownLabelError, Vocabulary
 from deltarule._types import Array, ArrayLike, DTypeLike
 
 MAX_RATE = 1e9  # for α and β, whose product must not overflow
+FEW_SETS = 8  # of cues, which are quicker to predict one by one
 
 
 def _per_label(name: str, setting: Any, **bounds: float) -> PerLabel:
@@ -147,52 +149,28 @@ class RescorlaWagner(Model):
         """A copy of the weights as a DataFrame, with a row per outcome and a column per cue."""
         pandas = require("pandas", "pandas")
         with self._lock:
-            index, columns = pandas.Index(self.outcomes, name="outcome"), pandas.Index(self.cues, name="cue")
-            return pandas.DataFrame(self.weights, index, columns, copy=True)
+            cues, outcomes = self._weight_labels()
+            index, columns = pandas.Index(outcomes, name="outcome"), pandas.Index(cues, name="cue")
+            return pandas.DataFrame(self.weights.copy("K"), index, columns, copy=False)
 
     # ---- Learning.
 
+    def _cue_encoder(self, cues: Vocabulary, unknown: str) -> Encoder:
+        return Encoder(cues, unknown, self._duplicates == "once", self._background)
+
+    def _outcome_encoder(self, outcomes: Vocabulary, unknown: str) -> Encoder:
+        return Encoder(outcomes, unknown if self._only is None else "ignore", True)
+
     def _chunks(self, events: Events, cues: Vocabulary, outcomes: Vocabulary) -> Iterator[Chunk]:
-        once = self._duplicates == "once"
-        encoders = (
-            Encoder(cues, "add", once, self._background),
-            Encoder(outcomes, "add" if self._only is None else "ignore", True),
-        )
-        return _events.chunks(events, *encoders, repeats=not once)
+        encoders = self._cue_encoder(cues, "add"), self._outcome_encoder(outcomes, "add")
+        return _events.chunks(events, *encoders, repeats=self._duplicates == "count")
 
     def _learn(self, state: Associations, events: Events, recording: Recording) -> None:
-        """Events held in memory are learned whole or not at all; a stream keeps the chunks before a failure."""
         if self._learning:  # a second call would drop or renumber labels that the first has read
             raise RuntimeError("the model is already learning; its events cannot start another learning call")
-        source, origin = self._chunks(events, state.cues, state.outcomes), state.matrix.n_seen
-        ahead: list[Chunk] = []
-
-        def read() -> None:
-            ahead.extend(
-                source if isinstance(events, Sequence | np.ndarray) or _events.is_frame(events) else _next(source)
-            )
-
         try:
             self._learning = True
-            read()
-            while ahead:
-                chunks, shape = ahead.copy(), (state.matrix.n_cues, state.matrix.n_outcomes)
-                ahead.clear()
-                state.fit_vocabulary()
-                steps = [state.step_sizes(chunk) for chunk in chunks]
-                restore = state.checkpoint(chunks) if any(step is not None for step in steps) else None
-                try:
-                    for chunk, step in zip(chunks, steps, strict=True):
-                        # Only a file is read while learning goes on: a user's generator might look at the model.
-                        meanwhile = read if isinstance(events, EventFile) else lambda: None
-                        state.learn(chunk, step, recording, state.matrix.n_seen - origin, meanwhile)
-                except DivergenceError:
-                    if restore:
-                        restore()
-                        state.matrix.resize(*shape, state.matrix.capacity, state.matrix.stride)
-                    raise
-                if not ahead:
-                    read()
+            _lessons.learn(state, events, self._chunks(events, state.cues, state.outcomes), recording)
         finally:
             self._learning = False
             state.forget_new_labels()
@@ -223,11 +201,17 @@ class RescorlaWagner(Model):
         pieces: list[Array] = []
         with self._lock:
             self._learn(self._learned, events, Recording(activations=pieces))
-            return self._joined(pieces, len(self._learned.outcomes))
+            return _lessons.joined(pieces, len(self._learned.outcomes), self._learned.dtype)
 
     def step(self, cues: Labels, outcomes: Labels = None) -> Array:
         """Learn from one event, and return each outcome's activation from before the update."""
-        return np.asarray(self.adapt([(cues, outcomes)])[0])
+        with self._lock:
+            state = self._learned
+            present = self._outcome_encoder(state.outcomes, "error").known_row(outcomes)
+            row = None if self._learning else self._cue_encoder(state.cues, "error").known_row(cues)
+            if row is not None and present is not None and state.is_gentle(len(row), self._duplicates == "count"):
+                return state.matrix.step(row, present)
+            return np.asarray(self.adapt([(cues, outcomes)])[0])
 
     def trace(self, events: Events, pairs: Iterable[tuple[str, str]]) -> Array:
         """Learn as `partial_fit` does, and return the weights of (cue, outcome) pairs after each event.
@@ -239,10 +223,10 @@ class RescorlaWagner(Model):
             raise TypeError('pairs must be a list of (cue, outcome), such as [("light", "food")]')
         pieces: list[Array] = []
         with self._lock:
-            if isinstance(events, Sequence) or _events.is_frame(events):
+            if _events.is_in_memory(events):
                 self._require_labels(checked, *self._vocabularies(events))
             self._learn(self._learned, events, Recording(pairs=[(pair[0], pair[1]) for pair in checked], traces=pieces))
-            return self._joined(pieces, len(checked))
+            return _lessons.joined(pieces, len(checked), self._learned.dtype)
 
     def _vocabularies(self, events: Events) -> tuple[Vocabulary, Vocabulary]:
         """The labels that the model would have after these events."""
@@ -256,16 +240,6 @@ class RescorlaWagner(Model):
         for cue, outcome in pairs:
             if cue not in cues.numbers and outcome in cues.numbers and cue in outcomes.numbers:
                 raise ValueError(f"pairs are (cue, outcome), but {(cue, outcome)} is the other way round")
-
-    def _joined(self, pieces: list[Array], width: int) -> Array:
-        """Pieces one below the other, with zeros for the columns that early ones lack."""
-        if len(pieces) == 1 and pieces[0].shape[1] == width:
-            return pieces[0]
-        result, row = np.zeros((sum(map(len, pieces)), width), self._learned.dtype), 0
-        for piece in pieces:
-            result[row : row + len(piece), : piece.shape[1]] = piece
-            row += len(piece)
-        return result
 
     # ---- Answers.
 
@@ -282,25 +256,33 @@ class RescorlaWagner(Model):
         """
         _checks.choice("unknown", unknown, ("error", "ignore"))
         lone = isinstance(cue_sets, str) or (
-            isinstance(cue_sets, set | frozenset) and all(isinstance(cue, str) for cue in cue_sets)
+            isinstance(cue_sets, (set, frozenset)) and all(isinstance(cue, str) for cue in cue_sets)
         )
-        table = _events.is_frame(cue_sets) or isinstance(cue_sets, EventFile)
-        events = cue_sets if table else ((cues, None) for cues in ([cue_sets] if lone else cue_sets))
+        sets: Any = [cue_sets] if lone else cue_sets
         with self._lock:
-            state, pieces = self._learned, []
-            background = self._background if self._background in state.cues.numbers else None
-            cues = Encoder(state.cues, unknown, self._duplicates == "once", background)
-            try:
-                for chunk in _events.chunks(events, cues, Encoder(Vocabulary(), "ignore", False), cues_only=True):
-                    if chunk.cues[0][:-1].max(initial=-1) >= state.matrix.n_cues:
-                        raise RuntimeError("predict cannot use cues that a learning call is still reading")
-                    pieces.append(state.predict(chunk))
-            except UnknownLabelError as error:
-                raise ValueError(
-                    f'the model has never met the cue {error}; pass unknown="ignore" to count it as zero'
-                ) from None
-            activations = self._joined(pieces, state.matrix.n_outcomes)
+            state = self._learned
+            if type(sets) is list and 0 < len(sets) <= FEW_SETS and not self._learning:
+                rows: list[Any] = [self._cue_encoder(state.cues, unknown).known_row(cues) for cues in sets]
+                if None not in rows:
+                    return state.matrix.step(rows[0]) if lone else np.array(list(map(state.matrix.step, rows)))
+            activations = self._predict_chunks(sets, unknown)
         return activations[0] if lone else activations
+
+    def _predict_chunks(self, sets: Any, unknown: str) -> Array:
+        state, pieces = self._learned, []
+        events = sets if _events.is_frame(sets) or isinstance(sets, EventFile) else ((cues, None) for cues in sets)
+        background = self._background if self._background in state.cues.numbers else None
+        cues = Encoder(state.cues, unknown, self._duplicates == "once", background)
+        try:
+            for chunk in _events.chunks(events, cues, Encoder(Vocabulary(), "ignore", False), cues_only=True):
+                if chunk.cues[0][:-1].max(initial=-1) >= state.matrix.n_cues:
+                    raise RuntimeError("predict cannot use cues that a learning call is still reading")
+                pieces.append(_lessons.predict(state, chunk))
+        except UnknownLabelError as error:
+            raise ValueError(
+                f'the model has never met the cue {error}; pass unknown="ignore" to count it as zero'
+            ) from None
+        return _lessons.joined(pieces, state.matrix.n_outcomes, state.dtype)
 
     def equilibrium(self, events: Events) -> Self:
         """A copy of the model at the weights that endless small steps on these events would reach from here.
@@ -360,8 +342,3 @@ class RescorlaWagner(Model):
         model._learned.start = _checks.number("start", learned["start"], at_least=0)
         model._learned.matrix.n_seen = _checks.count("n_seen", learned["n_seen"], at_least=0)
         return model
-
-
-def _next(source: Iterator[Chunk]) -> list[Chunk]:
-    chunk = next(source, None)
-    return [] if chunk is None else [chunk]

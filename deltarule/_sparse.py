@@ -78,7 +78,7 @@ class SparseTable(Table):
     def row_entries(self) -> int:
         return len(self.values) // max(1, self.n_rows) + 1
 
-    def is_ready(self, dtype: DType) -> bool:
+    def is_ready(self, dtype: DType, by_column: bool = False) -> bool:
         return True
 
     def dense(self, rows: Rows, dtype: DType = FLOAT64) -> Array:
@@ -90,7 +90,7 @@ class SparseTable(Table):
         )
         return chunk
 
-    def for_core(self, rows: Rows, dtype: DType) -> tuple[Any, Array | None]:
+    def for_core(self, rows: Rows, dtype: DType, by_column: bool = False) -> tuple[Any, Array | None]:
         if not len(self.values):  # the core needs addresses, though it will read nothing there
             values, columns = np.zeros(1, dtype), np.zeros(1, _INT32)
         else:
@@ -131,5 +131,5 @@ class CrowdedTable(SparseTable):
     def row_entries(self) -> int:
         return self.n_columns
 
-    def is_ready(self, dtype: DType) -> bool:
+    def is_ready(self, dtype: DType, by_column: bool = False) -> bool:
         return False

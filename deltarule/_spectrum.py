@@ -1,11 +1,14 @@
 """The largest eigenvalue of XᵀX, and the batch rate that follows from it."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from deltarule import _checks
-from deltarule._tables import Table, as_table
+from deltarule._errors import too_large
+from deltarule._inputs import as_table
+from deltarule._tables import Table
 from deltarule._types import Array, Data
 
 MAX_GRAM_INPUTS = 512  # up to here one pass that forms XᵀX beats many that apply it
@@ -42,8 +45,10 @@ def gram_eigenvalue(X: Table, bias: bool) -> float:
         gram = np.zeros((n + 1, n + 1))
         for chunk in map(X.matrix, X.chunks()):
             gram[:n, :n] += chunk.T @ chunk
-            gram[n] += bias * np.append(np.ones(len(chunk)) @ chunk, len(chunk))
-        return float(np.linalg.eigvalsh(gram)[-1]) if np.isfinite(gram).all() else np.inf
+            if bias:
+                gram[n, :n] += np.ones(len(chunk)) @ chunk
+        gram[n, n] = bias * X.n_rows
+        return float(np.linalg.eigvalsh(gram)[-1]) if math.isfinite(gram.trace()) else np.inf
 
     def apply(vector: Array) -> Array:
         result = np.zeros(n + 1)
@@ -77,7 +82,7 @@ def max_rate(X: Data, bias: bool = True) -> float:
         largest = gram_eigenvalue(table, _checks.flag("bias", bias))
     if largest == np.inf:
         table.require_finite(_checks.FLOAT64)
-        raise ValueError("X is too large for arithmetic in float64: rescale it")
+        raise too_large("X", _checks.FLOAT64)
     if not largest > 0:
         raise ValueError("X has no samples, or only zeros, so no rate is too large")
     return 1 / largest

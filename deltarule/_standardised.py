@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deltarule import _checks
-from deltarule._engines import AutomaticEngine, take
-from deltarule._passes import Dataset, LearningFailedError
+from deltarule._checks import saved_array
+from deltarule._dataset import Dataset
+from deltarule._engines import AutomaticEngine
+from deltarule._errors import LearningFailedError
 from deltarule._sparse import CrowdedTable
 from deltarule._tables import CHUNK_VALUES, Table, spans
 from deltarule._types import Array, DType
@@ -83,5 +85,5 @@ class StandardisedEngine(AutomaticEngine):
 
     def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
         for name, array in self._score_arrays().items():
-            array[:] = take(arrays, name, array.shape, array.dtype)
+            array[:] = saved_array(arrays, name, array.shape, array.dtype)
         super().restore(scalars, arrays)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from deltarule import _activation
-from deltarule._engines import StreamEngine
+from deltarule._dataset import Dataset
 from deltarule._epochs import FitOptions
+from deltarule._errors import LearningFailedError
 from deltarule._native import core_for
 from deltarule._native._shuffle import Permutation
-from deltarule._passes import Dataset, LearningFailedError
 from deltarule._spectrum import largest_eigenvalue
+from deltarule._stream import StreamEngine
 from deltarule._tables import CHUNK_VALUES, Rows, spans
 from deltarule._types import Array
 

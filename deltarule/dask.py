@@ -17,6 +17,7 @@ from deltarule._errors import DivergenceError, require
 from deltarule._event_files import EventFile
 from deltarule._events import Events
 from deltarule._labelled import Labelled
+from deltarule._model import State
 from deltarule._native import core_for
 from deltarule._rescorla_wagner import RescorlaWagner
 from deltarule._tables import spans
@@ -31,6 +32,7 @@ import dask.array
 __all__ = ["learn", "learn_events"]
 
 SHARD_BYTES = 1 << 28
+SHARED_ARRAYS = ("running", "moments", "loss_curve")  # of a layer's state; all others go by output
 ROW_MULTIPLE = 384  # whole segments of every kernel, so that cutting the rows changes no rounding
 
 
@@ -101,9 +103,23 @@ def learn_events(
     return weights, tuple(cues), tuple(outcomes)
 
 
+def _shard_of(model: DeltaRule, outputs: slice, n_outputs: int) -> DeltaRule:
+    """A model of some of the outputs, in the same state and on one thread."""
+    settings, learned, arrays = model._state()
+    if len(model._initial.get("bias", range(n_outputs))) != n_outputs:
+        raise ValueError(f"bias has {len(model._initial['bias'])} values, but there are {n_outputs} outputs")
+    if learned:
+        learned |= {"shape": [learned["shape"][0], outputs.stop - outputs.start], "labels": (None, None)}
+    arrays = {name: array if name in SHARED_ARRAYS else array[outputs] for name, array in arrays.items()}
+    return DeltaRule._from_state(State(settings | {"threads": 1}, learned, arrays))
+
+
 def _learn_rows(model: DeltaRule, X: Array, T: Array, first_row: int, shape: tuple[int, int, DType, bool]) -> DeltaRule:
     model = copy.copy(model)  # a task may be run again, and so must leave its inputs alone
-    model._settle_on(*shape)
+    if model._learner is None:  # take the type and layout of the whole, so that a shard computes as it would
+        engine = model._layer.engine(*shape)
+        engine.assign((model._engine or model._new_engine(*shape[:3], False)).parameters())
+        model._install(engine, True)
     try:
         return model.partial_fit(X, T)
     except (ValueError, DivergenceError) as error:
@@ -141,15 +157,15 @@ def learn(model: DeltaRule, X: Any, T: Any, *, shards: int | None = None) -> tup
         raise ValueError(
             f"the model's weights have shape {model.weights.shape}, but the data need {(n_outputs, n_inputs)}"
         )
-    dtype = model._dtype or (_checks.FLOAT32 if X.dtype.char == "f" else _checks.FLOAT64)
-    dtype = model.weights.dtype if model._has_data else dtype
+    dtype = model._dtype or _checks.natural_dtype(X.dtype)
+    dtype = model.weights.dtype if model._learner else dtype
     tiled = core_for(dtype).prefers_tiles(n_inputs, n_outputs, False)
 
     rows = math.ceil(max(X.chunksize[0], 1) / ROW_MULTIPLE) * ROW_MULTIPLE
     inputs = X.rechunk((rows, -1)).to_delayed()[:, 0]
     weights, biases = [], []
     for shard in _shards(n_outputs, n_inputs * dtype.itemsize, shards):
-        width, state = shard.stop - shard.start, _opaque(model._shard(shard, n_outputs))
+        width, state = shard.stop - shard.start, _opaque(_shard_of(model, shard, n_outputs))
         for index, (x, t) in enumerate(zip(inputs, T[:, shard].rechunk((rows, -1)).to_delayed()[:, 0], strict=True)):
             state = dask.delayed(_learn_rows)(state, x, t, index * rows, (n_inputs, width, dtype, tiled))
         weights.append(dask.array.from_delayed(state.weights, (width, n_inputs), dtype))

@@ -9,7 +9,7 @@ import numpy as np
 from deltarule._activation import Activation, evaluate
 from deltarule._delta_rule import DeltaRule
 from deltarule._errors import require
-from deltarule._tables import as_table
+from deltarule._inputs import as_table
 from deltarule._types import Array, ArrayLike, Data, Rate
 
 if not TYPE_CHECKING:

@@ -113,6 +113,16 @@ cdef class Encoder:
         self.starts.push_back(self.numbers.size())
         return 0
 
+    def known_row(self, labels):
+        """The numbers of one row; None if it has a fault, or if looking at it might use it up."""
+        if not (labels is None or type(labels) in (str, list, tuple, set, frozenset)):
+            return None
+        try:
+            self.add_row(labels, False)
+        except (UnknownLabelError, TypeError):
+            return None
+        return self.numbers
+
     def take(self):
         """The rows so far, as (numbers, starts), and a new beginning. `numbers` ends with a spare zero."""
         self.numbers.push_back(0)
@@ -155,6 +165,11 @@ def encode(events, bint table, Encoder cues not None, Encoder outcomes not None,
         if len(frequencies) >= max_events or <Py_ssize_t>(cues.numbers.size() + outcomes.numbers.size()) >= max_labels:
             return False
     return True
+
+
+def ngrams(str text not None, Py_ssize_t n):
+    """Each run of n letters; a shorter text is the only one."""
+    return [PyUnicode_Substring(text, start, start + n) for start in range(max(len(text) - n, 0) + 1)]
 
 
 def count_pairs(double[:, ::1] out not None, const int[::1] a not None, const Py_ssize_t[::1] a_starts not None,

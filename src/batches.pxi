@@ -13,45 +13,89 @@ cdef inline real squared_length(const Inputs* inputs, Py_ssize_t sample, Py_ssiz
     return dot(inputs.x + start, inputs.direction + start, row_size(inputs, sample, n_inputs))
 
 
-cdef bint outputs_to_deltas(Job* job, real* outputs, const real* slopes) noexcept nogil:
-    """Overwrite each sample's y with its δ. False if learning failed."""
-    cdef Py_ssize_t sample, i, j, count, n_outputs = job.state.w.n_outputs
-    cdef real norm, rate
-    cdef vec t, y, peak, error
-    cdef real errors[MAX_LANES]
-    for sample in range(job.batch.size):
-        norm = squared_length(&job.batch.inputs, sample, job.state.w.n_inputs) + job.rule.bias_input
-        rate = sample_rate(&job.rule, &job.batch, sample, norm)
-        j = 0
-        while j < n_outputs:
-            count = n_outputs - j
-            t, y = load_upto(targets_of(&job.batch, sample) + j, count), load_upto(outputs + j, count)
-            peak = larger(load(job.state.peak + j), t * t)
-            error = (t - y) * (t - y)
-            if has_failed(job, rate, norm, error, peak):
-                fail_at(job, sample)
-                return False
-            store(job.state.peak + j, peak)
-            store(errors, error)
-            for i in range(min(count, <Py_ssize_t>LANES)):
-                job.state.loss[j + i] += errors[i]
-            store_upto(outputs + j, splat(rate) * learning_signal(job.rule.kind, t, y, load_upto(slopes + j, count)),
-                       count)
-            j += LANES
-        outputs += n_outputs
-        slopes += n_outputs
+cdef inline bint sample_deltas(Job* job, Py_ssize_t sample, real* outputs, const real* slopes) noexcept nogil:
+    cdef Py_ssize_t count, j = 0, n_outputs = job.state.w.n_outputs
+    cdef real norm = squared_length(&job.batch.inputs, sample, job.state.w.n_inputs) + job.rule.bias_input
+    cdef real rate = sample_rate(&job.rule, &job.batch, sample, norm)
+    cdef vec t, y, peak
+    while j < n_outputs:
+        count = n_outputs - j
+        t, y = load_upto(targets_of(&job.batch, sample) + j, count), load_upto(outputs + j, count)
+        peak = larger(load(job.state.peak + j), t * t)
+        if has_failed(job, rate, norm, (t - y) * (t - y), peak):
+            return False
+        store(job.state.peak + j, peak)
+        add_squares(job.state.loss + j, 1, t - y)
+        store_upto(outputs + j, splat(rate) * learning_signal(job.rule.kind, t, y, load_upto(slopes + j, count)), count)
+        j += LANES
+    return True
+
+
+cdef Py_ssize_t calm_deltas(Job* job, Py_ssize_t first, real* outputs, const real* slopes) noexcept nogil:
+    """`sample_deltas` for a lone output, a vector of samples at a time. Return where it stopped.
+
+    It goes on while the errors are too small to be divergence, whatever the samples' lengths.
+    """
+    cdef int b
+    cdef real targets[MAX_LANES]
+    cdef vec t, y, peak = splat(job.state.peak[0]), loss = splat(0)
+    cdef vec calm = splat(<real>min(2 * RUNAWAY * job.state.peak[0], LARGEST / job.batch.size))
+    while first + LANES <= job.batch.size:
+        if job.batch.t_order:
+            for b in range(LANES):
+                targets[b] = targets_of(&job.batch, first + b)[0]
+        t, y = load(targets) if job.batch.t_order else load(job.batch.t + first), load(outputs + first)
+        if not all_at_most((t - y) * (t - y), calm):
+            break
+        peak, loss = larger(peak, t * t), madd(t - y, t - y, loss)
+        store(outputs + first, splat(<real>job.rule.rate) * learning_signal(job.rule.kind, t, y, load(slopes + first)))
+        first += LANES
+    job.state.peak[0] = largest_lane(peak)
+    job.state.loss[0] += total(loss)
+    return first
+
+
+cdef bint outputs_to_deltas(Job* job, real* outputs, const real* slopes, bint finite) noexcept nogil:
+    """Overwrite each sample's y with its δ, given whether all net inputs were `finite`. False if learning failed."""
+    cdef Py_ssize_t sample = 0, m = job.state.w.n_outputs
+    cdef bint lone = m == 1 and finite and not (job.batch.gains or job.rule.normalize or job.rule.cap < INFINITY)
+    while sample < job.batch.size:
+        if lone and sample + LANES <= job.batch.size:
+            sample = calm_deltas(job, sample, outputs, slopes)
+            if sample == job.batch.size:
+                break
+        if not sample_deltas(job, sample, outputs + sample * m, slopes + sample * m):
+            fail_at(job, sample)
+            return False
+        sample += 1
     return True
 
 
 cdef void add_deltas(const Job* job, const State* target, Py_ssize_t threads) noexcept nogil:
     """target += Σ δ xᵀ, with the deltas in job.batch.out."""
-    cdef Py_ssize_t sample
     cdef Job adding = job[0]
     adding.state = target[0]
     share_outputs(&adding, ADD, threads)
     if job.rule.bias_input:
-        for sample in range(job.batch.size):
-            combine(target.bias, 1, target.bias, 1, job.batch.out + sample * job.batch.out_stride, target.w.n_outputs)
+        add_rows(target.bias, job.batch.out, job.batch.size, target.w.n_outputs)
+
+
+cdef void add_rows(real* sums, const real* rows, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    """`sums` has room for whole vectors."""
+    cdef Py_ssize_t row, j = 0
+    cdef vec column
+    if width == 1 and n_rows > LANES:
+        column = splat(0)
+        while j < n_rows:
+            column, j = column + load_upto(rows + j, n_rows - j), j + LANES
+        sums[0] += total(column)
+        return
+    while j < width:
+        column = load(sums + j)
+        for row in range(n_rows):
+            column = column + load_upto(rows + row * width + j, width - j)
+        store(sums + j, column)
+        j += LANES
 
 
 cdef void descend(Job* job, State* velocity, const Descent* descent, bint ends_batch,

@@ -94,11 +94,26 @@ cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, 
                                     + rule.bias_input * block.rate[c])
 
 
+cdef inline int first_failure(Shape shape, const Job* job, const Block* block, const Units* units,
+                              vec squared_error[][MAX_VECTORS]) noexcept nogil:
+    """The block's first sample whose error is not finite or has run away; or −1."""
+    cdef int b, v
+    cdef bint sound = block.gentle
+    for v in range(shape.vectors):
+        sound &= all_at_most(units.loss[v], splat(LARGEST))
+    if not sound:
+        for b in range(shape.samples):
+            for v in range(shape.vectors):
+                if has_failed(job, block.rate[b], 0 if block.gentle else block.norm[b], squared_error[b][v],
+                              units.peak[v]):
+                    return b
+    return -1
+
+
 cdef inline int block_deltas(Shape shape, bint linear, const Job* job, const Block* block, Py_ssize_t first,
                              Units* units, vec h[][MAX_VECTORS], vec delta[][MAX_VECTORS]) noexcept nogil:
     """Turn a block's weighted sums into its deltas, sample by sample. Return the one that failed, or −1."""
-    cdef int b, c, v
-    cdef bint sound = block.gentle
+    cdef int b, c, v, failed
     cdef vec net, t, y, slope, error
     cdef vec signal[MAX_SAMPLES][MAX_VECTORS]
     cdef vec squared_error[MAX_SAMPLES][MAX_VECTORS]
@@ -125,14 +140,9 @@ cdef inline int block_deltas(Shape shape, bint linear, const Job* job, const Blo
         for b in range(shape.samples):
             for v in range(shape.vectors):
                 store_outputs(shape, w, job.batch.out + (first + b) * job.batch.out_stride, v, h[b][v])
-    for v in range(shape.vectors):
-        sound &= all_at_most(units.loss[v], splat(LARGEST))
-    if not sound:
-        for b in range(shape.samples):
-            for v in range(shape.vectors):
-                if has_failed(job, block.rate[b], 0 if block.gentle else block.norm[b], squared_error[b][v],
-                              units.peak[v]):
-                    return b
+    failed = first_failure(shape, job, block, units, squared_error)
+    if failed >= 0:
+        return failed
     for b in range(shape.samples):
         for v in range(shape.vectors):
             units.bias[v] = madd(splat(job.rule.bias_input * block.rate[b]), signal[b][v], units.bias[v])

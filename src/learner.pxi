@@ -3,70 +3,26 @@
 cdef enum:
     WORK_WITH_GIL = 1 << 14     # multiply-adds below which releasing the GIL costs more than it frees
     QUICK_WORK = 1 << 22        # above this, a prediction may be worth threads and must answer Ctrl-C
-
-
-cdef inline bint is_ready(array) noexcept:
-    """Whether the loops can read this object's memory as it is."""
-    return (cnp.PyArray_CheckExact(array) and cnp.PyArray_TYPE(array) == TYPE_NUMBER
-            and cnp.PyArray_ISCARRAY_RO(array))
-
-
-cdef inline const real* as_vector(values, Py_ssize_t size, real* spare) noexcept:
-    """The memory of `size` numbers, copied to `spare` if need be; NULL for anything out of the ordinary."""
-    if is_ready(values) and cnp.PyArray_NDIM(values) == 1 and cnp.PyArray_DIM(values, 0) == size:
-        return data(values)
-    return spare if copy_numbers(values, size, spare) else NULL
-
-
-cdef bint copy_numbers(values, Py_ssize_t size, real* out) noexcept:
-    cdef Py_ssize_t i
-    try:
-        if type(values) is list or type(values) is tuple:
-            if len(values) != size:
-                return False
-            for i in range(size):
-                value = values[i]
-                if not is_number(value):
-                    return False
-                out[i] = value
-            return True
-        if type(values) is np.ndarray and values.shape == (size,) and np.can_cast(values.dtype, dtype):
-            values = values.astype(dtype, order="C")
-            memcpy(out, data(values), size * sizeof(real))
-            return True
-    except OverflowError:
-        pass
-    return False
-
-
-cdef tuple NUMBER_TYPES = (int, np.floating, np.integer, np.bool_)
-
-
-cdef inline bint is_number(value) noexcept:
-    return isinstance(value, float) or isinstance(value, NUMBER_TYPES)
-
-
-cdef inline cnp.ndarray new_array(int ndim, Py_ssize_t first, Py_ssize_t second):
-    cdef cnp.npy_intp shape[2]
-    shape[0], shape[1] = first, second
-    return cnp.PyArray_EMPTY(ndim, shape, TYPE_NUMBER, 0)
+    QUICK_CALLS = 1 << 12       # the same for outputs of a user's function, whose cost is unknown
 
 
 cdef class Learner:
-    """The entry points. A subclass supplies `train` and `forward`."""
+    """The entry points. A subclass supplies `train`, `forward` and `backward`."""
 
     cdef readonly Py_ssize_t n_inputs, n_outputs, n_weights
     cdef public long long n_seen
     cdef public Py_ssize_t threads
     cdef public bint steered        # whether `fit` is setting an automatic rate, so that the scales stand still
     cdef public bint flat           # whether the one output is given without its axis
+    cdef readonly bint reads_columns        # whether `forward` takes samples that lie column by column
     cdef readonly Parameters parameters     # of the output layer
+    cdef public object rate_function        # of n_seen, for `step`; or None
     cdef Rule rule
     cdef double steepness           # the stiffness of a lone step
     cdef bint calls_back            # whether an activation is Python code
     cdef Descent descent
     cdef Activation activation
-    cdef real[::1] spare            # for one sample's inputs, targets and outputs
+    cdef real[::1] spare            # one sample's targets, and the peaks from before it
 
     def __init__(self, Py_ssize_t n_inputs, Py_ssize_t n_outputs, Activation activation not None):
         self.n_inputs, self.n_outputs, self.n_weights = n_inputs, n_outputs, n_inputs * n_outputs
@@ -75,7 +31,7 @@ cdef class Learner:
         self.threads = 1
         self.rule = Rule(DELTA, activation.function, 0, INFINITY, 1, 1, False, 1)
         self.descent = Descent(1, 0, 0)
-        self.spare = np.empty(n_inputs + 2 * n_outputs + 1, dtype)
+        self.spare = new_array(1, 2 * n_outputs, 0)
 
     cdef Py_ssize_t train(self, const Batch* batch, bint ends_batch) noexcept nogil:
         """Learn from the samples; return the one that failed, or −1. A failure may leave any state."""
@@ -86,7 +42,7 @@ cdef class Learner:
 
         This suits a `train` that checks a lone sample before it changes any weight.
         """
-        cdef real* saved = &self.spare[self.n_inputs + self.n_outputs]
+        cdef real* saved = &self.spare[self.n_outputs]
         memcpy(saved, self.parameters.state.peak, self.n_outputs * sizeof(real))
         if self.train(batch, True) < 0:
             return True
@@ -106,6 +62,10 @@ cdef class Learner:
 
     cdef bint forward(self, const Batch* batch, const Function* activation) noexcept nogil:
         """Write the outputs; False if they are not finite."""
+        return False
+
+    cdef bint backward(self, const Batch* batch, State** totals) noexcept nogil:
+        """Add the gradient of E to each layer's total, using batch.out as room; False if outputs are not finite."""
         return False
 
     def set_rule(self, str name, bint bias, bint normalize, double steepness):
@@ -143,33 +103,51 @@ cdef class Learner:
 
     def step(self, x, t):
         """Learn from one sample and return its prior output; or return None and change nothing."""
-        cdef real* spare = &self.spare[0]
-        cdef bint learned, flat = self.n_outputs == 1 and is_number(t)
-        cdef Batch batch = dense_batch(as_vector(x, self.n_inputs, spare), 1, 0)
-        spare += self.n_inputs
-        if t is None and self.rule.kind == HEBB:
-            flat, batch.t = self.flat, <real*>memset(spare, 0, self.n_outputs * sizeof(real))
-        elif flat and isinstance(t, float):
-            spare[0] = t
-            batch.t = spare
-        else:
-            batch.t = as_vector((t,) if flat else t, self.n_outputs, spare)
-        if not batch.inputs.x or not batch.t or self.calls_back:
+        cdef double target, gain
+        cdef real output
+        cdef bint flat = self.n_outputs == 1 and read_number(t, &target)
+        cdef cnp.ndarray targets, y, inputs = as_ready(x)
+        if not has_shape(inputs, 1, self.n_inputs):
             return None
+        cdef Batch batch = dense_batch(data(inputs), 1, 0)
+        batch.t, batch.t_stride = &self.spare[0], self.n_outputs
+        if flat:
+            self.spare[0] = <real>target
+        elif t is None and self.rule.kind == HEBB:
+            flat = self.flat
+            memset(&self.spare[0], 0, self.n_outputs * sizeof(real))
+        else:
+            targets = as_ready(t)
+            if not has_shape(targets, 1, self.n_outputs):
+                return None
+            batch.t = data(targets)
+        if self.rate_function is not None:
+            if not (read_number(self.rate_function(self.n_seen), &gain) and 0 <= gain < INFINITY):
+                return None
+            batch.gains = &gain
         y = None if flat else new_array(1, self.n_outputs, 0)
-        batch.out, batch.out_stride = spare + 2 if flat else data(y), self.n_outputs
+        if not self.learn_one(batch, &output if flat else data(y)):
+            return None
+        self.n_seen, self.flat = self.n_seen + 1, flat
+        return output if flat else y
+
+    cdef inline bint learn_one(self, Batch batch, real* out) except -1:
+        cdef bint learned
+        if self.calls_back:     # it may raise, so it must have answered before any weight changes
+            if not self.write_outputs(batch, out, False):
+                return False
+        else:
+            batch.out, batch.out_stride = out, self.n_outputs
         if self.n_weights < WORK_WITH_GIL:
             learned = self.train_one(&batch)
         else:
             with nogil:
                 learned = self.train_one(&batch)
-        if not learned:
-            return None
-        if self.rule.activation.kind != LINEAR:
-            activate_all(&self.rule.activation, batch.out, self.n_outputs, batch.out, NULL)
-        self.n_seen += 1
-        self.flat = flat
-        return batch.out[0] if flat else y
+        if self.calls_back:
+            self.raise_pending()
+        elif learned and self.rule.activation.kind != LINEAR:
+            activate_all(&self.rule.activation, out, self.n_outputs, out, NULL)
+        return learned
 
     cdef bint write_outputs(self, Batch batch, real* out, bint net) except -1:
         cdef bint finite
@@ -189,23 +167,61 @@ cdef class Learner:
         """Write the outputs, or with `net` the net inputs. False if those are not finite."""
         return self.write_outputs(samples.batch, &out[0, 0], net)
 
+    def loss(self, Samples samples not None, double[::1] totals=None) -> float:
+        """E, with each output's added to any `totals`. NaN if the outputs are not finite."""
+        cdef Batch batch = samples.batch
+        cdef vector[double] sums = vector[double](loss_room(self.n_outputs))
+        out = new_array(2, batch.size, self.n_outputs)
+        batch.out = data(out)
+        if not self.write_outputs(batch, batch.out, False):
+            return NAN
+        return add_losses(&batch, self.n_outputs, sums.data(), <double*>NULL if totals is None else &totals[0])
+
+    def add_gradient(self, Samples samples not None, list totals not None) -> bool:
+        """Add the gradient of E to one blank Parameters per layer. False if the outputs are not finite."""
+        cdef bint finite
+        cdef Batch batch = samples.batch
+        cdef vector[State*] states
+        for total in totals:
+            states.push_back(&(<Parameters?>total).state)
+        room = new_array(2, 2 * batch.size, self.n_outputs)
+        batch.out, batch.out_stride = data(room), self.n_outputs
+        with nogil:
+            finite = self.backward(&batch, states.data())
+        self.raise_pending()
+        return finite
+
+    # ---- Short calls, which need no chunks. Each gives None for anything that Python should look at.
+
+    cdef inline bint is_short(self, cnp.ndarray x) noexcept:
+        if not has_shape(x, 2, self.n_inputs):
+            return False
+        if self.calls_back or self.rule.activation.kind == COMPILED:
+            return 0 < x.shape[0] * self.n_outputs <= QUICK_CALLS and x.shape[0] * self.n_weights <= QUICK_WORK
+        return 0 < x.shape[0] * self.n_weights <= QUICK_WORK
+
+    def short_samples(self, x, t):
+        """Samples with their targets, for `loss` and `add_gradient`."""
+        inputs = as_ready(x)
+        if not self.is_short(inputs) or inputs.shape[0] * self.n_outputs > FEW_VALUES:
+            return None
+        targets = as_ready(t)
+        if has_shape(targets, 2, self.n_outputs) or (self.n_outputs == 1 and has_shape(targets, 1, inputs.shape[0])):
+            return whole_samples(inputs, targets) if targets.shape[0] == inputs.shape[0] else None
+
     def predict_quickly(self, x, bint net):
-        """The outputs for a modest array that needs no conversion; otherwise None."""
+        """The outputs, shaped for the user."""
         cdef real y
-        cdef cnp.ndarray out
+        cdef cnp.ndarray out, inputs = as_ready(x)
         cdef Batch batch
-        if is_ready(x) and cnp.PyArray_NDIM(x) == 2:
-            batch = dense_batch(data(x), cnp.PyArray_DIM(x, 0), self.n_inputs)
-            if cnp.PyArray_DIM(x, 1) != self.n_inputs or batch.size * self.n_weights > QUICK_WORK:
-                return None
-            if self.calls_back or self.rule.activation.kind == COMPILED:   # of unknown cost
-                return None
-            out = new_array(1 if self.flat else 2, batch.size, self.n_outputs)
-        else:
-            batch = dense_batch(as_vector(x, self.n_inputs, &self.spare[0]), 1, 0)
-            if not batch.inputs.x:
-                return None
+        if has_shape(inputs, 1, self.n_inputs):
+            batch = dense_batch(data(inputs), 1, 0)
             if self.flat:
                 return y if self.write_outputs(batch, &y, net) else None
             out = new_array(1, self.n_outputs, 0)
+        elif self.is_short(inputs):
+            batch = dense_batch(data(inputs), inputs.shape[0], self.n_inputs)
+            out = new_array(1 if self.flat else 2, batch.size, self.n_outputs)
+        else:
+            return None
         return out if self.write_outputs(batch, data(out), net) else None

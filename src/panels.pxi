@@ -164,9 +164,16 @@ cdef void run_job(Job* job, Operation operation) noexcept nogil:
     cdef const Weights* w = &job.state.w
     cdef Py_ssize_t block = block_size(job), segment = SEGMENT_BLOCKS * block
     cdef Run run = Run(operation, 0, 0, &blocks[0], False)
-    if operation == SUM and is_threshold(&job.rule.activation) and w.tile == 1:
-        sum_stepwise(job)
+    cdef bint decides = operation == SUM and is_threshold(&job.rule.activation) and w.tile == 1
+    if job.batch.inputs.column_stride:
+        sum_columns(job)
         return
+    if operation != LEARN and lone_samples(job):
+        run.first = lone_samples(job)
+        if operation == SUM:
+            sum_lone(job, run.first)
+        else:
+            add_lone(job, run.first)
     if job.batch.size > block:
         if w.n_outputs == 1 and is_plain_linear(&job.rule):
             run.blocks = NULL
@@ -180,3 +187,5 @@ cdef void run_job(Job* job, Operation operation) noexcept nogil:
             run.size -= run.size % block
         run_panels(job, &run)
         run.first += run.size
+    if decides:
+        settle_doubts(job)

@@ -7,6 +7,7 @@ cdef struct Inputs:
     const Py_ssize_t* starts    # for sparse rows, as in CSR; otherwise NULL
     const int* columns
     const Py_ssize_t* order     # the row of each sample; NULL for 0, 1, 2, …
+    Py_ssize_t column_stride    # for dense samples that lie column by column, which only sums can read; otherwise 0
 
 cdef struct Batch:
     Py_ssize_t size
@@ -31,6 +32,11 @@ cdef inline Py_ssize_t row_start(const Inputs* inputs, Py_ssize_t sample) noexce
 cdef inline Py_ssize_t row_size(const Inputs* inputs, Py_ssize_t sample, Py_ssize_t n_inputs) noexcept nogil:
     cdef Py_ssize_t row = row_of(inputs.order, sample)
     return inputs.starts[row + 1] - inputs.starts[row] if inputs.starts else n_inputs
+
+
+cdef inline bint are_plain_rows(const Inputs* inputs) noexcept nogil:
+    """Whether the samples are dense rows, one stride after the other."""
+    return not (inputs.starts or inputs.order or inputs.column_stride)
 
 
 cdef inline const real* targets_of(const Batch* batch, Py_ssize_t sample) noexcept nogil:
@@ -80,15 +86,18 @@ cdef Py_ssize_t count_entries(const Batch* batch, Py_ssize_t n_inputs) noexcept 
 cdef class Samples:
     """Holds the arrays of a Batch. The caller has checked their shapes and indices.
 
-    `x` is a matrix, or CSR's (values, columns, starts). `order` and `t_order` pick rows of `x` and `t`.
+    `x` is a matrix whose rows or columns are contiguous, or CSR's (values, columns, starts).
+    `order` and `t_order` pick rows of `x` and `t`.
     """
 
     cdef Batch batch
-    cdef const real[:, ::1] x, t
+    cdef const real[:, :] x
+    cdef const real[:, ::1] t
     cdef const real[::1] values
     cdef const int[::1] columns
     cdef const Py_ssize_t[::1] starts, order, t_order
     cdef const double[::1] gains
+    cdef tuple arrays   # in place of the views, for `whole_samples`
 
     def __init__(self, x, order=None, t=None, t_order=None, gains=None):
         if isinstance(x, tuple):
@@ -98,7 +107,9 @@ cdef class Samples:
             self.batch.inputs.starts = &self.starts[0]
         else:
             self.x = x
-            self.batch = dense_batch(&self.x[0, 0], self.x.shape[0], self.x.shape[1])
+            self.batch = dense_batch(&self.x[0, 0], self.x.shape[0], self.x.strides[0] // REAL_BYTES)
+            if self.x.shape[1] > 1 and self.x.strides[1] != REAL_BYTES:
+                self.batch.inputs.column_stride = self.x.strides[1] // REAL_BYTES
         if order is not None:
             self.order = order
             self.batch.inputs.order = &self.order[0]
@@ -114,5 +125,11 @@ cdef class Samples:
             self.gains = gains
             self.batch.gains = &self.gains[0]
 
-    def __len__(self):
-        return self.batch.size
+
+cdef Samples whole_samples(cnp.ndarray x, cnp.ndarray t):
+    """For ready arrays that fit each other. It spares a short call the cost of views."""
+    cdef Samples samples = Samples.__new__(Samples)
+    samples.arrays = x, t
+    samples.batch = dense_batch(data(x), x.shape[0], x.shape[1])
+    samples.batch.t, samples.batch.t_stride = data(t), cnp.PyArray_SIZE(t) // x.shape[0]
+    return samples

@@ -7,6 +7,7 @@
 //   where_less(a, b, x, y)   a < b ? x : y
 //   all_at_most(a, b)        a <= b in every lane; false for NaN
 //   fold(a, b)               sums of neighbouring lanes: those of a, then those of b
+//   add_squares(p, k, v)     p[i] += k * v[i]², in double precision
 //   to_exponent(v)           the low bits of each lane, shifted into its exponent field
 #pragma once
 #include <cstddef>

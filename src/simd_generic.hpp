@@ -62,3 +62,9 @@ SIMD_INLINE vec fold(vec a, vec b) {
     return __builtin_shuffle(a, b, vec_bits{SIMD_EVERY_OTHER(0)}) + __builtin_shuffle(a, b, vec_bits{SIMD_EVERY_OTHER(1)});
 #endif
 }
+
+SIMD_INLINE void add_squares(double* p, double k, vec v) {
+    typedef double wide __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double))));
+    wide values = __builtin_convertvector(v, wide);
+    *(wide*)p += k * values * values;
+}

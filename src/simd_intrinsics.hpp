@@ -102,3 +102,9 @@ SIMD_INLINE vec to_exponent(vec a) {
 #if defined(SIMD_X86)
 SIMD_INLINE vec larger(vec a, vec b) { return X86(max)(a.v, b.v); }
 #endif
+
+SIMD_INLINE void add_squares(double* p, double k, vec v) {
+    real lanes[LANES];
+    store(lanes, v);
+    for (int i = 0; i < LANES; i++) p[i] += k * lanes[i] * lanes[i];
+}

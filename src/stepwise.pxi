@@ -3,16 +3,12 @@
 # Rounding decides a threshold unit at h = 0. So wherever it could, h is summed again from left to
 # right, and updates are never fused: every instruction set then gives the plain loop's very bits.
 
+cdef enum:
+    SHARED_DOUBT = 256  # values
+
+
 cdef inline bint is_threshold(const Function* activation) noexcept nogil:
     return activation.kind == STEP or activation.kind == SIGN
-
-
-cdef inline real largest_lane(vec v) noexcept nogil:
-    cdef int i
-    cdef real largest = 0
-    for i in range(LANES):
-        largest = max(largest, lane(v, i))
-    return largest
 
 
 cdef real largest_weight(const Job* job) noexcept nogil:
@@ -25,12 +21,21 @@ cdef real largest_weight(const Job* job) noexcept nogil:
     return largest_lane(largest)
 
 
-cdef real sum_in_order(const real* w, const Rows* rows) noexcept nogil:
-    cdef Py_ssize_t k
+cdef inline double squared_doubt(const State* state, Py_ssize_t size, real norm, real largest) noexcept nogil:
+    """Two orders of summation differ by less than size · ε · Σ|w x|, and Σ|w x| ≤ largest · √(size · norm)."""
+    cdef double doubt = (size + 2) * EPSILON * largest * state.scale
+    return doubt * doubt * size * norm
+
+
+cdef real sum_in_order(const Job* job, Py_ssize_t sample, Py_ssize_t output) noexcept nogil:
+    """One net input, as the plain loop sums it."""
+    cdef const Inputs* inputs = &job.batch.inputs
+    cdef const real* w = job.state.w.values + output * job.state.w.tile_stride
+    cdef Py_ssize_t k, start = row_start(inputs, sample)
     cdef real result = 0
-    for k in range(rows.size):
-        result += w[rows.columns[k] if rows.columns else k] * rows.x[0][k]
-    return result
+    for k in range(row_size(inputs, sample, job.state.w.n_inputs)):
+        result += w[inputs.columns[start + k] if inputs.starts else k] * inputs.x[start + k]
+    return <real>job.state.scale * result + job.state.bias[output]
 
 
 cdef inline real stepwise_sums(const Job* job, Py_ssize_t sample, Rows* rows, real largest, real* h) noexcept nogil:
@@ -56,23 +61,35 @@ cdef inline real stepwise_sums(const Job* job, Py_ssize_t sample, Rows* rows, re
             h[j] = lane(sums[0][0], 0)
             w.values, j = w.values + w.tile_stride, j + 1
     cdef real norm = dot(rows.x[0], rows.x[0], rows.size)
-    # Two orders of summation differ by less than size · ε · Σ|w x|, and Σ|w x| ≤ largest · √(size · norm).
-    cdef double doubt = (rows.size + 2) * EPSILON * largest * state.scale
-    doubt = doubt * doubt * rows.size * norm
+    cdef double doubt = squared_doubt(state, rows.size, norm, largest)
     for j in range(w.n_outputs):
         if not sparse:
             h[j] = <real>state.scale * h[j] + state.bias[j]
         if sparse or <double>h[j] * h[j] <= doubt:
-            h[j] = <real>state.scale * sum_in_order(state.w.values + j * w.tile_stride, rows) + state.bias[j]
+            h[j] = sum_in_order(job, sample, j)
     return norm
 
 
-cdef void sum_stepwise(const Job* job) noexcept nogil:
-    cdef Py_ssize_t sample
-    cdef Rows rows
+cdef void settle_doubts(const Job* job) noexcept nogil:
+    """Sum again, from left to right, each net input in batch.out whose sign could be rounding's."""
+    cdef const Inputs* inputs = &job.batch.inputs
+    cdef Py_ssize_t sample, j, size, first = 0, n = job.state.w.n_inputs, outputs = job.state.w.n_outputs
+    # Short rows that adjoin share one bound, from the sum of their squared lengths.
+    cdef Py_ssize_t together = 1 + SHARED_DOUBT // n if are_plain_rows(inputs) and inputs.stride == n else 1
     cdef real largest = largest_weight(job)
-    for sample in range(job.batch.size):
-        stepwise_sums(job, sample, &rows, largest, job.batch.out + sample * job.batch.out_stride)
+    cdef double doubt = INFINITY
+    cdef const real* x
+    cdef real* h
+    while first < job.batch.size:
+        size, x = min(together, job.batch.size - first), inputs.x + row_start(inputs, first)
+        if not inputs.starts:
+            doubt = squared_doubt(&job.state, n, dot(x, x, size * n), largest)
+        for sample in range(first, first + size):
+            h = job.batch.out + sample * job.batch.out_stride
+            for j in range(outputs):
+                if not <double>h[j] * h[j] > doubt:
+                    h[j] = sum_in_order(job, sample, j)
+        first += size
 
 
 cdef inline void update_unfused(real* w, const Rows* rows, real delta, real pull, real* largest) noexcept nogil:

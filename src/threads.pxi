@@ -42,12 +42,17 @@ cdef void share_outputs(Job* job, Operation operation, Py_ssize_t threads) noexc
             fail_at(job, shares[i].job.failed)
 
 
+cdef inline Py_ssize_t cacheful(Py_ssize_t width) noexcept nogil:
+    """Samples of this many values that stay in the first-level cache, in whole blocks of every kernel."""
+    return round_up(4096 // width + 1, 192)
+
+
 cdef void predict_task(void* argument) noexcept nogil:
     """batch.out = g(W x + b), a cacheful at a time. Fails, somewhere, if h is not finite."""
     cdef Job* job = <Job*>argument
     cdef Job part = job[0]
     cdef Py_ssize_t first = 0, size, outputs = job.state.w.n_outputs
-    cdef Py_ssize_t step = round_up(max(96, 4096 // outputs), 24)
+    cdef Py_ssize_t step = cacheful(outputs)
     while first < job.batch.size:
         size = min(step, job.batch.size - first)
         part.batch = part_of(&job.batch, first, size)

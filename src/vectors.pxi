@@ -1,4 +1,4 @@
-# Vectors of `real`, and the memory they live in.
+# Vectors of `real`, and short loops over them.
 #
 # setup.py makes `inline` binding. A loop whose bounds are constant at the call site is therefore
 # unrolled, and its small arrays stay in registers: one function serves as many kernels.
@@ -26,6 +26,7 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     bint all_at_most(vec, vec)
     vec fold(vec, vec)
     vec to_exponent(vec)
+    void add_squares(double*, double, vec)
     void prefetch(const void*)
 
 cdef extern from "simd.hpp" nogil:
@@ -44,8 +45,6 @@ cdef enum:
     CACHE_LINE = 64
     MAX_LANES = 16
 
-cdef int TYPE_NUMBER = cnp.NPY_FLOAT64 if DOUBLE else cnp.NPY_FLOAT32
-dtype = np.dtype(np.float64 if DOUBLE else np.float32)
 lanes = LANES
 
 
@@ -106,6 +105,14 @@ cdef inline real total(vec v) noexcept nogil:
     return lane(totals(v, splat(0), splat(0), splat(0), 1), 0)
 
 
+cdef inline real largest_lane(vec v) noexcept nogil:
+    cdef int i
+    cdef real largest = 0
+    for i in range(LANES):
+        largest = max(largest, lane(v, i))
+    return largest
+
+
 cdef inline real dot(const real* a, const real* b, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i = 0
     cdef vec even = splat(0), odd = splat(0)
@@ -141,17 +148,3 @@ cdef bint all_finite(const real* values, Py_ssize_t n) noexcept nogil:
         poison = poison + splat(0) * load_upto(values + i, n - i)
         i += LANES
     return all_at_most(poison, splat(0))
-
-
-cpdef cnp.ndarray aligned_zeros(tuple shape):
-    """An array of `real` that starts on a cache line, so that no vector straddles two."""
-    cdef Py_ssize_t size = 1, length
-    for length in shape:
-        size *= length
-    cdef cnp.ndarray memory = np.zeros(size + CACHE_LINE // sizeof(real), dtype)
-    cdef Py_ssize_t start = (-<size_t>cnp.PyArray_DATA(memory)) % CACHE_LINE // sizeof(real)
-    return memory[start:start + size].reshape(shape)
-
-
-cdef inline real* data(cnp.ndarray array) noexcept:
-    return <real*>cnp.PyArray_DATA(array)

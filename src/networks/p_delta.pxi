@@ -41,12 +41,11 @@ cdef class Committee(Learner):
                                 bint clips) noexcept nogil:
         """Fill `z` with samples from `first`. Return how many come before one that is not finite."""
         cdef Py_ssize_t n, stride = self.parameters.state.w.tile_stride
+        cdef Batch piece = part_of(batch, first, size)
         for n in range(size):
             fetch_row(batch, first + n + ROWS_AHEAD, self.n_inputs)
             self.z[n * stride + self.n_inputs] = 1
-            if not self.inputs.apply(batch.inputs.x + row_start(&batch.inputs, first + n), &self.z[n * stride], clips):
-                return n
-        return size
+        return self.inputs.apply(&piece, &self.z[0], stride, clips)
 
     cdef inline real vote(self, const Weights* w, const real* z, real* sums) noexcept nogil:
         """ô = clip(Σ sign(a) / ρ), with each a = w·z written to `sums`."""

@@ -23,24 +23,36 @@ cdef class Standardiser:
         self.map = aligned_zeros((2, round_up(size, LANES)))
         self.centre, self.scale = data(self.map), data(self.map) + round_up(size, LANES)
 
-    cdef inline bint apply(self, const real* x, real* z, bint clips) noexcept nogil:
-        """False if x is not finite, or too large to square."""
-        cdef Py_ssize_t i = 0
-        cdef vec value, squares = splat(0)
-        while i < self.size:
-            value = load_upto(x + i, self.size - i)
-            squares = madd(value, value, squares)
-            value = (value - load(self.centre + i)) * load(self.scale + i)
-            if clips:
-                value = where_less(value, splat(CLIP), larger(value, splat(-CLIP)), splat(CLIP))
-            store_upto(z + i, value, self.size - i)
-            i += LANES
-        return all_at_most(squares, splat(LARGEST / 16))
+    cdef Py_ssize_t apply(self, const Batch* batch, real* z, Py_ssize_t stride, bint clips) noexcept nogil:
+        """Write rows of scores. Return how many samples come before one that is not finite, or too large to square."""
+        cdef Py_ssize_t sample, i, size = self.size
+        cdef Inputs inputs = batch.inputs
+        cdef const real* centre = self.centre
+        cdef const real* scale = self.scale
+        cdef const real* x
+        cdef vec value, squares
+        for sample in range(batch.size):
+            x, i, squares = inputs.x + row_start(&inputs, sample), 0, splat(0)
+            while i < size:
+                value = load_upto(x + i, size - i)
+                squares = madd(value, value, squares)
+                value = (value - load(centre + i)) * load(scale + i)
+                if clips:
+                    value = where_less(value, splat(CLIP), larger(value, splat(-CLIP)), splat(CLIP))
+                store_upto(z + sample * stride + i, value, size - i)
+                i += LANES
+            if not all_at_most(squares, splat(LARGEST / 16)):
+                return sample
+        return batch.size
 
-    cdef void undo(self, real* z) noexcept nogil:
-        cdef Py_ssize_t i
+    cdef void undo(self, real* z, Py_ssize_t n_rows, bint centres) noexcept nogil:
+        """Turn rows of scores into the user's units; without `centres`, only their scale."""
+        cdef Py_ssize_t i, row
+        cdef real centre, spread
         for i in range(self.size):
-            z[i] = self.centre[i] + (z[i] / self.scale[i] if self.scale[i] else 0)
+            centre, spread = centres * self.centre[i], 1 / self.scale[i] if self.scale[i] else 0
+            for row in range(n_rows):
+                z[row * self.size + i] = centre + spread * z[row * self.size + i]
 
     cdef void observe(self, const real* x, bint renews) noexcept nogil:
         """Welford's update."""

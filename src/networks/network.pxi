@@ -1,7 +1,7 @@
 # The generalised delta rule: a hidden unit's δ is g′(h) Σ_k w_kj δ_k, from the weights before the update.
 
 cdef enum:
-    NETWORK_PIECE = 48  # samples that pass through the layers together
+    LEAST_PIECE = 48    # samples that pass through the layers together; narrow layers take up to eight times as many
 
 cdef struct Stage:
     State* state
@@ -26,6 +26,7 @@ cdef class Network(Learner):
     cdef readonly Standardiser inputs, targets  # for the automatic rate; otherwise None
     cdef public double share                    # of its sample's squared error that a step may remove
     cdef double rate_now
+    cdef Py_ssize_t piece_size
     cdef Py_ssize_t age                         # samples of the present call, which n_seen does not yet count
     cdef Activation hidden
     cdef vector[Stage] stages
@@ -35,17 +36,19 @@ cdef class Network(Learner):
     def __init__(self, sizes, Activation hidden not None, Activation output, bint tiled, bint scales_inputs):
         super().__init__(sizes[0], sizes[len(sizes) - 1], output)
         shapes = list(zip(sizes, sizes[1:]))
+        self.piece_size = LEAST_PIECE * min(max(64 // sum(sizes), 1), 8)
         self.layers = tuple([Parameters(shape[0], shape[1], tiled and not depth) for depth, shape in enumerate(shapes)])
-        self.buffers = tuple([aligned_zeros((2, NETWORK_PIECE * size + LANES)) for size in sizes[1:]])
+        self.buffers = tuple([aligned_zeros((2, self.piece_size * size + LANES)) for size in sizes[1:]])
         self.parameters, self.hidden = self.layers[len(shapes) - 1], hidden
         self.n_weights = sum([shape[0] * shape[1] for shape in shapes])
         if scales_inputs:
             self.inputs = Standardiser(self.n_inputs, True)
             if output.function.kind in (LINEAR, RELU, LEAKY_RELU):  # which commute with a change of unit
                 self.targets = Standardiser(self.n_outputs, output.function.kind == LINEAR)
-        self.z = aligned_zeros((NETWORK_PIECE * self.n_inputs if scales_inputs else 1,))
-        self.t, self.errors = aligned_zeros((2, NETWORK_PIECE * self.n_outputs))
-        self.back, self.zeros = aligned_zeros((2, NETWORK_PIECE * max(sizes[1:]) + LANES))
+        self.z = aligned_zeros((self.piece_size * self.n_inputs if scales_inputs else 1,))
+        self.t, self.errors = aligned_zeros((2, self.piece_size * self.n_outputs))
+        self.back, self.zeros = aligned_zeros((2, self.piece_size * max(sizes[1:]) + LANES))
+        self.reads_columns = not scales_inputs
         self.calls_back = self.calls_back or hidden.function.kind == CALLBACK
         self.set_batches(1, 0)
 
@@ -72,16 +75,15 @@ cdef class Network(Learner):
         batch.out, batch.out_stride = self.stages[depth].deltas, w.n_outputs
         return batch
 
-    cdef Py_ssize_t pass_forward(self, Batch* piece, bint learns) noexcept nogil:
-        """Fill in every layer's outputs and slopes, and piece.out. Return the sample that failed, or −1."""
+    cdef Py_ssize_t pass_forward(self, Batch* piece, bint learns, bint keeps_slopes) noexcept nogil:
+        """Fill in the layers' outputs, and the net inputs in piece.out. Return the sample that failed, or −1."""
         cdef Py_ssize_t sample, depth, width = 0, last = self.stages.size() - 1
         cdef Batch batch
         cdef Stage* stage
         if self.inputs is not None:
-            for sample in range(piece.size):
-                if not self.inputs.apply(piece.inputs.x + row_start(&piece.inputs, sample),
-                                         &self.z[sample * self.n_inputs], learns and not self.inputs.frozen):
-                    return sample
+            sample = self.inputs.apply(piece, &self.z[0], self.n_inputs, learns and not self.inputs.frozen)
+            if sample < piece.size:
+                return sample
             piece.inputs = dense_batch(&self.z[0], piece.size, self.n_inputs).inputs
         for depth in range(last + 1):
             stage, batch = &self.stages[depth], self.inputs_of(depth, piece)
@@ -93,22 +95,35 @@ cdef class Network(Learner):
             if depth == last and piece.out:
                 memcpy(piece.out, stage.outputs, piece.size * width * sizeof(real))
             if (learns or depth < last) and not activate_all(stage.activation, stage.outputs, piece.size * width,
-                                                             stage.outputs, stage.deltas if learns else NULL):
+                                                             stage.outputs, stage.deltas if keeps_slopes else NULL):
                 return 0
         if piece.out and self.targets is not None:
-            for sample in range(piece.size):
-                self.targets.undo(piece.out + sample * width)
+            self.targets.undo(piece.out, piece.size, True)
         return -1
 
-    cdef Py_ssize_t pass_backward(self, Batch* piece) noexcept nogil:
-        """Fill in every layer's deltas. Return the sample that failed, or −1."""
-        cdef Py_ssize_t sample, depth, i, m = self.n_outputs, last = self.stages.size() - 1
-        cdef Stage* stage = &self.stages[last]
+    cdef void propagate(self, Py_ssize_t size) noexcept nogil:
+        """From the last layer's deltas, those of the layers before it."""
+        cdef Py_ssize_t depth
         cdef State backward
+        cdef Batch deltas
+        for depth in range(self.stages.size() - 1, 0, -1):
+            backward = transposed(self.stages[depth].state, &self.zeros[0])
+            deltas = dense_batch(self.stages[depth].deltas, size, backward.w.n_inputs)
+            deltas.out, deltas.out_stride = &self.back[0], backward.w.n_outputs
+            self.write_sums(&backward, &deltas)
+            multiply(self.stages[depth - 1].deltas, &self.back[0], size * backward.w.n_outputs)
+
+    cdef Py_ssize_t find_deltas(self, Batch* piece) noexcept nogil:
+        """Fill in every layer's deltas. Return the sample that failed, or −1."""
+        cdef Py_ssize_t sample, i, m = self.n_outputs, last = self.stages.size() - 1
+        cdef Stage* stage = &self.stages[last]
+        cdef Batch targets
         if self.targets is not None:
-            for sample in range(piece.size):
-                if not self.targets.apply(targets_of(piece, sample), &self.t[sample * m], not self.targets.frozen):
-                    return sample
+            targets = dense_batch(piece.t, piece.size, m)
+            targets.inputs.order = piece.t_order
+            sample = self.targets.apply(&targets, &self.t[0], m, not self.targets.frozen)
+            if sample < piece.size:
+                return sample
             if self.targets.n_rows and not self.steered:    # an outlier must not throw a stream off
                 for i in range(piece.size * m):
                     self.t[i] = min(max(self.t[i], stage.outputs[i] - CLIP), stage.outputs[i] + CLIP)
@@ -120,15 +135,10 @@ cdef class Network(Learner):
         if self.inputs is not None and not self.steered:
             job.rule.rate /= sqrt(1 + min(self.n_seen + self.age, 100 * self.n_weights) / (self.n_weights + 100.))
         self.rate_now = job.rule.rate
-        if not outputs_to_deltas(&job, stage.outputs, stage.deltas):
+        if not outputs_to_deltas(&job, stage.outputs, stage.deltas, True):
             return job.failed
         memcpy(stage.deltas, stage.outputs, piece.size * m * sizeof(real))
-        for depth in range(last, 0, -1):
-            stage, backward = &self.stages[depth], transposed(self.stages[depth].state, &self.zeros[0])
-            job.batch = dense_batch(stage.deltas, piece.size, stage.state.w.n_outputs)
-            job.batch.out, job.batch.out_stride = &self.back[0], stage.state.w.n_inputs
-            self.write_sums(&backward, &job.batch)
-            multiply(self.stages[depth - 1].deltas, &self.back[0], piece.size * stage.state.w.n_inputs)
+        self.propagate(piece.size)
         for sample in range(piece.size):
             if not self.temper(piece, sample):
                 return sample
@@ -163,11 +173,11 @@ cdef class Network(Learner):
         cdef Job job
         cdef bint complete
         while first < batch.size:
-            size = min(batch.size - first, <Py_ssize_t>NETWORK_PIECE, self.descent.batch_size - self.descent.pending)
+            size = min(batch.size - first, self.piece_size, self.descent.batch_size - self.descent.pending)
             piece, self.age = part_of(batch, first, size), first
-            failed = self.pass_forward(&piece, True)
+            failed = self.pass_forward(&piece, True, True)
             if failed < 0:
-                failed = self.pass_backward(&piece)
+                failed = self.find_deltas(&piece)
             if failed >= 0:
                 return first + failed
             complete = self.descent.pending + size == self.descent.batch_size or (
@@ -187,13 +197,32 @@ cdef class Network(Learner):
         cdef Py_ssize_t first = 0
         cdef Batch piece
         while first < batch.size:
-            piece = part_of(batch, first, min(batch.size - first, <Py_ssize_t>NETWORK_PIECE))
-            if self.pass_forward(&piece, False) >= 0 or not activate_all(
+            piece = part_of(batch, first, min(batch.size - first, self.piece_size))
+            if self.pass_forward(&piece, False, False) >= 0 or not activate_all(
                     activation, piece.out, piece.size * self.n_outputs, piece.out, NULL):
                 return False
             first += piece.size
         return True
 
-    def pending_update(self):
-        """The summed deltas of the unfinished batch, a Parameters per layer."""
-        return self.velocities
+    cdef bint backward(self, const Batch* batch, State** totals) noexcept nogil:
+        """The gradient is in the user's units, so it pairs each δ with the raw inputs and targets."""
+        cdef Py_ssize_t depth, first = 0, last = self.stages.size() - 1
+        cdef Stage* stage = &self.stages[last]
+        cdef Batch raw, piece
+        cdef Job job
+        while first < batch.size:
+            raw = piece = part_of(batch, first, min(batch.size - first, self.piece_size))
+            if self.pass_forward(&piece, False, True) >= 0 or not differentiate_loss(
+                    stage.activation, &raw, self.n_outputs, stage.outputs):
+                return False
+            memcpy(stage.deltas, raw.out, raw.size * self.n_outputs * sizeof(real))
+            if self.targets is not None:
+                self.targets.undo(stage.deltas, raw.size, False)
+            self.propagate(raw.size)
+            for depth in range(last + 1):
+                job = Job(totals[depth][0], self.rule, self.inputs_of(depth, &raw), -1)
+                if depth == last:
+                    job.batch.out = raw.out
+                add_deltas(&job, totals[depth], 1)
+            first += raw.size
+        return True

@@ -203,7 +203,7 @@ cdef class Scaler:
         cdef bint counts
         cdef Py_ssize_t start, size, n = 0
         cdef Py_ssize_t limit = min(raw.size, self.starts.shape[0] - 1 if inputs.starts else self.max_rows)
-        staged.inputs = Inputs(&self.x[0], &self.direction[0], self.stride, NULL, NULL, NULL)
+        staged.inputs = Inputs(&self.x[0], &self.direction[0], self.stride, NULL, NULL, NULL, 0)
         if inputs.starts:
             staged.inputs.starts, staged.inputs.columns = &self.starts[0], &self.columns[0]
         self.n_jumped = self.glitch = 0

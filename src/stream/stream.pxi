@@ -256,9 +256,9 @@ cdef class Stream(Layer):
         return True
 
     cdef bint train_one(self, const Batch* batch) noexcept nogil:
-        # Moderate values cannot fail, and others take the path that can roll back.
+        # Moderate values cannot fail. Others, and a user's function, take the path that can roll back.
         cdef double size = dot(batch.inputs.x, batch.inputs.x, self.n_inputs) + dot(batch.t, batch.t, self.n_outputs)
-        return size < sqrt(LARGEST) * 1e6 and self.train(batch, True) < 0
+        return size < sqrt(LARGEST) * 1e6 and not self.calls_back and self.train(batch, True) < 0
 
     cdef void publish_columns(self, const Batch* rows, real share) noexcept nogil:
         cdef Py_ssize_t sample, k, start
@@ -269,7 +269,7 @@ cdef class Stream(Layer):
                 mix_column(&self.published.state, 1 - share, &self.average.state, <real>(share * fast.scale), fast,
                            rows.inputs.columns[k])
 
-    cdef void publish_for(self, const Batch* batch) noexcept nogil:
+    cdef const State* answering(self, const Batch* batch) noexcept nogil:
         """Bring `published` up to date: wholly, or as far as a few sparse rows need it."""
         cdef State* out = &self.published.state
         cdef real share = self.freshness(self.schedule.since)
@@ -281,14 +281,11 @@ cdef class Stream(Layer):
         else:
             self.mix(out, share)
         add_at_centre(out, self.scaler, -1, &self.average_outputs[0])
-
-    cdef bint forward(self, const Batch* batch, const Function* activation) noexcept nogil:
-        self.publish_for(batch)
-        return predict_with(&self.published.state, batch, activation, self.threads)
+        return out
 
     def publish(self) -> Parameters:
         """The weights and bias that the user sees."""
-        self.publish_for(NULL)
+        self.answering(NULL)
         return self.published
 
     def observe(self, Samples samples not None):

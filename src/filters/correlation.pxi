@@ -54,3 +54,14 @@ cdef void correlate(real* out, Py_ssize_t n_out, real sign, const real* a, Py_ss
         j += 2 * LANES
     if n_out > j:
         correlate_vectors(1, out + j, sign, a, n, x + j)
+
+
+cdef inline void correlate_parts(int parts, real* out, Py_ssize_t out_stride, Py_ssize_t n_out, real factor,
+                                 const real* a, Py_ssize_t a_stride, int a_sign, Py_ssize_t n,
+                                 const real* x, Py_ssize_t x_stride, int x_sign) noexcept nogil:
+    """`correlate` on real or complex planes. A sign of −1 conjugates that operand."""
+    correlate(out, n_out, factor, a, n, x)
+    if parts == 2:
+        correlate(out, n_out, -factor * a_sign * x_sign, a + a_stride, n, x + x_stride)
+        correlate(out + out_stride, n_out, factor * x_sign, a, n, x + x_stride)
+        correlate(out + out_stride, n_out, factor * a_sign, a + a_stride, n, x)

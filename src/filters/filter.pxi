@@ -98,14 +98,17 @@ cdef class Filter:
         if self.follows_levels:
             tick = until_tick(progress.n_seen)
         while first < n:
-            size = min(block, n - first, tick - first)
-            if line.rule.keep != 1:
+            size = min(<Py_ssize_t>FROZEN_BLOCK if frame.frozen else block, n - first, tick - first)
+            if line.rule.keep != 1 and not frame.frozen:
                 size = make_room_to_decay(&progress.scale, line.weights,
                                           line.n_channels * line.parts * line.weight_stride, line.rule.keep, size)
             if size < LEAST_BLOCK or first < careful_until:
                 if not filter_sample(line, progress, frame, first):
                     return first
                 size, self.lags.life = 1, 0
+            elif frame.frozen:
+                if not filter_frozen(line, progress, frame, first, size):
+                    size, careful_until = 0, first + size
             else:
                 size = run_block(line, progress, &self.lags, frame, first, size)
                 if size < 0:
@@ -172,16 +175,17 @@ cdef class Filter:
         cdef Frame frame = Frame(data(d), NULL, update is False, data(y), data(e))
         return (y, e) if self.run_or_undo(data(x), &frame, n) else None
 
-    cdef bint read_number(self, value, real* out) except -1:
-        if is_number(value) and not isinstance(value, int):
-            out[0] = value
+    cdef inline bint read_sample(self, value, real* out) except -1:
+        cdef double number
+        if read_number(value, &number):
+            out[0] = <real>number
             if self.line.parts == 2:
                 out[1] = 0
-        elif self.line.parts == 2 and isinstance(value, (complex, np.complexfloating)):
+            return True
+        if self.line.parts == 2 and isinstance(value, (complex, np.complexfloating)):
             out[0], out[1] = value.real, value.imag
-        else:
-            return isinstance(value, int) and abs(value) < 2 ** 63 and self.read_number(float(value), out)
-        return True
+            return True
+        return False
 
     def step(self, x, d, update):
         """(y, e) for one sample; or None, with nothing changed."""
@@ -190,9 +194,9 @@ cdef class Filter:
         cdef const real* inputs = spare + 3 * parts
         if not self.flat and self.can_read(x, 1) and cnp.PyArray_DIM(x, 0) == self.line.n_channels:
             inputs = data(x)
-        elif not (self.flat and self.read_number(x, spare + 3 * parts)):
+        elif not (self.flat and self.read_sample(x, spare + 3 * parts)):
             return None
-        if not self.read_number(d, spare) or type(update) is not bool:
+        if not self.read_sample(d, spare) or type(update) is not bool:
             return None
         cdef Frame frame = Frame(spare, NULL, update is False, spare + parts, spare + 2 * parts)
         if self.run(inputs, &frame, 1) >= 0:    # a lone sample is checked before anything is written

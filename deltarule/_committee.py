@@ -1,0 +1,86 @@
+"""The state behind `ParallelPerceptron`, and how `fit` steers its rate."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deltarule import _checks
+from deltarule._engines import Layers
+from deltarule._epochs import Trainer
+from deltarule._native._shuffle import Permutation
+from deltarule._standardised import StandardisedEngine
+from deltarule._types import Array
+
+if TYPE_CHECKING:
+    from deltarule._native import _core
+
+FIRST_RATE = 0.3  # over √(weights), so that a step turns each perceptron about as far whatever the size
+ROUND_SAMPLES = 200
+FIRST_MARGIN = 0.05
+LOWEST_RATE = 1e-3  # of the first, where `fit` stops
+
+
+class CommitteeEngine(StandardisedEngine):
+    learner: "_core.Committee"
+
+    def __init__(self, learner: "_core.Committee") -> None:
+        super().__init__(learner, _checks.FLOAT64, {"layer": learner.parameters}, {"inputs": learner.inputs})
+        self.first_rate, learner.margin = FIRST_RATE / math.sqrt(learner.n_weights), FIRST_MARGIN
+        self.set_rate(self.first_rate)
+
+    def set_rate(self, rate: float) -> None:
+        self.rate = rate
+        self.learner.set_rate(rate)
+
+    def parameters(self) -> Layers:
+        units = self.learner.parameters.unpack()[0]
+        return [self.in_raw_inputs(units[:, :-1], units[:, -1])]
+
+    def assign(self, parameters: Layers) -> None:
+        self.freeze()
+        (weights, bias), (centre, scale) = parameters[0], self.map("inputs")
+        self.set_units(np.column_stack([weights / scale, bias + weights @ centre]))
+
+    def set_units(self, vectors: Array) -> None:
+        self.learner.parameters.pack(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+    def _scalars(self) -> dict[str, Any]:
+        return super()._scalars() | {"rate": self.rate, "margin": self.learner.margin}
+
+    def _set_scalars(self, scalars: dict[str, Any]) -> None:
+        super()._set_scalars(scalars)
+        self.set_rate(_checks.number("rate", scalars["rate"], at_least=0))
+        self.learner.margin = _checks.number("margin", scalars["margin"], at_least=0)
+
+
+class CommitteeTrainer(Trainer):
+    """The rate grows by a tenth after an epoch that lowers the error, and otherwise halves."""
+
+    engine: CommitteeEngine
+    losses: list[float]
+
+    def begin(self) -> None:
+        self.require_online("the p-delta rule")
+        self.engine.survey(self.data)
+        self.engine.learner.steered = True
+        # The error counts whole mistakes, so on few samples it takes several epochs to tell better from worse.
+        self.round, self.losses = min(math.ceil(ROUND_SAMPLES / self.data.X.n_rows), 40), []
+
+    def run_epoch(self, order: Permutation | None) -> float:
+        loss = super().run_epoch(order)
+        self.losses.append(loss)
+        if len(self.losses) == self.round:
+            self.engine.set_rate(self.engine.rate * (1.1 if sum(self.losses) < self.previous else 0.5))
+            self.previous, self.losses = sum(self.losses), []
+        return loss
+
+    def has_converged(self, loss: float) -> bool:
+        return self.engine.rate < LOWEST_RATE * self.engine.first_rate
+
+    def end(self) -> None:
+        self.engine.learner.steered = False
+        self.engine.set_rate(max(self.engine.rate, self.engine.first_rate / 10))  # so that a stream can still learn
+
+    def diagnose(self) -> str | None:
+        return None

@@ -1,0 +1,80 @@
+"""A single layer's settings, and what follows from them: its engine, its trainer and its stable rates."""
+
+from typing import NamedTuple
+
+from deltarule import _activation
+from deltarule._activation import Activation
+from deltarule._classic import AssociatorTrainer, OutstarTrainer, PerceptronTrainer
+from deltarule._dataset import Dataset
+from deltarule._engines import Engine
+from deltarule._epochs import FitOptions, Trainer
+from deltarule._native import core_for
+from deltarule._spectrum import gram_eigenvalue
+from deltarule._stream import StreamEngine
+from deltarule._types import DType, Rate
+
+TRAINERS = {
+    "delta": Trainer,
+    "perceptron": Trainer,
+    "hebb": AssociatorTrainer,
+    "correlation": AssociatorTrainer,
+    "outstar": OutstarTrainer,
+}
+CALLBACK_COST = 1 << 16  # multiply-adds that fit in one call of a user's function
+
+
+class Layer(NamedTuple):
+    activation: str | Activation
+    rate: Rate
+    rule: str = "delta"
+    bias: bool = True
+    normalize: bool = False
+    decay: float = 0.0
+
+    def stiffness(self) -> float:
+        """How far a step moves the output, at most, per unit of rate, error and ‖x‖²."""
+        steepest = _activation.traits(self.activation).steepest
+        return {"delta": steepest**2, "perceptron": steepest}.get(self.rule, 0)
+
+    def engine(self, n_inputs: int, n_outputs: int, dtype: DType, tiled: bool) -> Engine:
+        """An engine at zero weights."""
+        core, activation, stiffness = core_for(dtype), _activation.for_core(self.activation, dtype), self.stiffness()
+        threshold = self.activation in _activation.THRESHOLDS
+        tiled = tiled and not threshold and self.rule != "outstar"  # those go sample by sample, along rows
+        engine: Engine
+        if self.rate == "auto":
+            engine = StreamEngine(core.Stream(n_inputs, n_outputs, activation, tiled, self.bias, 1 / stiffness), dtype)
+        else:
+            layer = core.Layer(n_inputs, n_outputs, activation, tiled)
+            engine = Engine(layer, dtype, {"layer": layer.parameters})
+            engine.use_rate(self.rate)
+        # The automatic rate already bounds each step by the sample's length.
+        engine.learner.set_rule(self.rule, self.bias, self.normalize and self.rate != "auto", stiffness)
+        engine.learner.set_decay(self.decay)
+        if isinstance(self.activation, Activation) or callable(self.rate):
+            engine.cost = CALLBACK_COST * (1 + n_outputs // 8)
+        engine.ordered = threshold
+        if start := _activation.at_zero(self.activation):
+            engine.expect(start)
+        return engine
+
+    def trainer(self, engine: Engine, data: Dataset, options: FitOptions) -> Trainer:
+        if isinstance(engine, StreamEngine):
+            from deltarule._auto import AutoTrainer
+
+            return AutoTrainer(engine, data, options, self.activation, self.decay)
+        counts_mistakes = self.rule == "perceptron" and self.activation in _activation.THRESHOLDS
+        return (PerceptronTrainer if counts_mistakes else TRAINERS[self.rule])(engine, data, options, self.activation)
+
+    def rate_limit(self, data: Dataset, options: FitOptions) -> float | None:
+        """The rate below which these data cannot diverge, if one is known."""
+        X, size = data.X, options.batch_size
+        if self.normalize:
+            length = float(size)
+        else:
+            length = size * (X.longest_row()[1] + self.bias)
+            if size > 1:
+                length = min(length, gram_eigenvalue(X, self.bias))
+        weight = 1 if data.sample_weight is None else data.sample_weight.max()
+        stiffness = self.stiffness() * length * weight
+        return (2 - self.decay) * (1 - options.momentum) / stiffness if stiffness else None

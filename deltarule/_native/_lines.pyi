@@ -1,0 +1,12 @@
+from collections.abc import Callable, Iterable, Iterator
+
+from deltarule._event_tables import Row
+
+class Splitter:
+    total: int
+    def __init__(
+        self, separator: str, header: str, width: int, cues: int, outcomes: int, frequency: int, max_line: int
+    ) -> None: ...
+    def read(self, readline: Callable[[int], str]) -> tuple[list[Row], str | None]: ...
+
+def events_of(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[str]]]: ...

@@ -1,0 +1,3 @@
+from deltarule._types import Array
+
+def from_lists(values: object, most: int) -> Array | None: ...

@@ -1,0 +1,61 @@
+"""The state behind a single layer at the automatic rate."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deltarule import _checks
+from deltarule._checks import saved_array
+from deltarule._engines import YOUTH, AutomaticEngine, Layers
+from deltarule._types import Array, DType
+
+if TYPE_CHECKING:
+    from deltarule._native import _core
+
+
+class StreamEngine(AutomaticEngine):
+    learner: "_core.Stream"
+
+    def __init__(self, learner: "_core.Stream", dtype: DType) -> None:
+        super().__init__(learner, dtype, {"layer": learner.parameters, "average": learner.average})
+        self.learning_layers = [learner.parameters]
+        self._loss = learner.parameters.loss[: learner.n_outputs]  # since the last review
+
+    def is_young(self) -> bool:
+        return bool(self.learner.schedule["age"] < YOUTH)
+
+    def parameters(self) -> Layers:
+        return [self._read(self.learner.publish())]
+
+    def assign(self, parameters: Layers) -> None:
+        if self.learner.scaler.survey["n_rows"]:
+            self.learner.uncentre()
+        super().assign(parameters * 2)
+
+    def _arrays(self) -> tuple[list[Array], list[Array]]:
+        by_input, others = super()._arrays()
+        return [*by_input, self.learner.scaler.running, self.learner.scaler.moments], [*others, self._loss]
+
+    def _scalars(self) -> dict[str, Any]:
+        own = {"schedule": self.learner.schedule, "survey": self.learner.scaler.survey}
+        return super()._scalars() | own
+
+    def _set_scalars(self, scalars: dict[str, Any]) -> None:
+        super()._set_scalars(scalars)
+        for name, value in (scalars["schedule"] | scalars["survey"]).items():
+            _checks.number(name, float(value), at_least=0, below=2.0**62 if name != "rate" else np.inf)
+        self.learner.schedule, self.learner.scaler.survey = scalars["schedule"], scalars["survey"]
+        self.learner.scaler.index_centres()
+
+    def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        scalars, arrays = super().export()
+        scaler, n_inputs = self.learner.scaler, self.learner.n_inputs
+        own = {"running": scaler.running[:, :n_inputs], "moments": scaler.moments, "loss": self._loss}
+        return scalars, arrays | {name: array.copy() for name, array in own.items()}
+
+    def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
+        scaler, n_inputs = self.learner.scaler, self.learner.n_inputs
+        scaler.running[:, :n_inputs] = saved_array(arrays, "running", (4, n_inputs), self.dtype)
+        scaler.moments[:] = saved_array(arrays, "moments", (4, n_inputs), _checks.FLOAT64)
+        self._loss[:] = saved_array(arrays, "loss", self._loss.shape, _checks.FLOAT64)
+        super().restore(scalars, arrays)

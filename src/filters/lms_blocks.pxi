@@ -1,0 +1,159 @@
+# LMS a block at a time. As in blocks.pxi, each output is corrected for the updates before it.
+
+cdef extern from *:
+    enum:
+        LONG_BLOCK_VECTORS "(simd::LANES > 8 ? 2 : 4)"
+
+cdef enum:
+    SHORT_FILTER = 96   # taps up to which corrections outweigh products, so blocks are halved
+
+cdef struct Steps:
+    # The samples of one block. Complex values have two parts.
+    real energy[MAX_BLOCK]
+    real scales[MAX_BLOCK]      # of the weights, as each sample meets them
+    real push[MAX_BLOCK]        # the change in the stored weights per unit of their error
+    real d[2][MAX_BLOCK]
+    real y[2][MAX_BLOCK]
+    real delta[2][MAX_BLOCK]
+    Py_ssize_t first, size
+    bint scaled                 # whether any scale is not 1
+
+
+cdef inline void correct_errors(int parts, int vectors, const Lags* lags, const real* push,
+                                vec e[2][4]) noexcept nogil:
+    """Take from each error what the updates before it have already explained."""
+    cdef int u, v, k
+    cdef Py_ssize_t at
+    cdef vec known[2]
+    cdef vec factor, coupling
+    for u in range(vectors):
+        for k in range(LANES):
+            factor = splat(-push[u * LANES + k])
+            known[0] = splat(lane(e[0][u], k))
+            known[1] = splat(lane(e[parts - 1][u], k))
+            for v in range(vectors):
+                if v >= u:
+                    at = MAX_LANES + (u * LANES + k) * (LAG_STRIDE - 1) + v * LANES
+                    coupling = factor * load(&lags.rows[0][at])
+                    e[0][v] = madd(coupling, known[0], e[0][v])
+                    if parts == 2:
+                        e[1][v] = madd(coupling, known[1], e[1][v])
+                        coupling = factor * load(&lags.rows[1][at])
+                        e[0][v] = madd(splat(0) - coupling, known[1], e[0][v])
+                        e[1][v] = madd(coupling, known[0], e[1][v])
+
+
+cdef inline double plan_steps(int parts, int vectors, const Line* line, const Progress* progress, const Frame* frame,
+                              Steps* steps) noexcept nogil:
+    """Fill in the targets, scales and pushes, and clear the outputs. Return the weights' scale after the block."""
+    cdef int i, v
+    cdef Py_ssize_t b, first = steps.first, size = steps.size
+    cdef double scale = progress.scale
+    cdef vec rates
+    for v in range(vectors):
+        rates = filter_rates(line, progress, load(steps.energy + v * LANES))
+        store(steps.push + v * LANES, where_less(splat(0), first_lanes(size - v * LANES), rates, splat(0)))
+        store(steps.scales + v * LANES, splat(1))
+        for i in range(parts):
+            store(&steps.y[i][v * LANES], splat(0))
+            store(&steps.d[i][v * LANES],
+                  load_upto(frame.d + first + v * LANES, max(size - v * LANES, 0)) if parts == 1 else splat(0))
+    for b in range(size if steps.scaled or frame.learns or parts == 2 else 0):
+        for i in range(parts):
+            steps.d[i][b] = frame.d[(first + b) * parts + i]
+        steps.scales[b] = <real>scale
+        if not learns_at(frame, first + b):
+            steps.push[b] = 0
+        elif steps.scaled:
+            scale *= line.rule.keep
+            steps.push[b] = <real>(steps.push[b] / line.rule.keep)
+    return scale
+
+
+cdef inline void find_steps(int parts, int vectors, const Lags* lags, Steps* steps) noexcept nogil:
+    """From the outputs of the stored weights before the block, each sample's own output and delta."""
+    cdef int i, v
+    cdef vec target, change
+    cdef vec e[2][4]
+    cdef vec before[2][4]
+    for i in range(parts):      # the errors are in the units of the stored weights
+        for v in range(vectors):
+            target = load(&steps.d[i][v * LANES])
+            e[i][v] = before[i][v] = (target / load(steps.scales + v * LANES) if steps.scaled else target) - load(
+                &steps.y[i][v * LANES])
+    correct_errors(parts, vectors, lags, steps.push, e)
+    for i in range(parts):
+        for v in range(vectors):
+            change = before[i][v] - e[i][v]
+            store(&steps.delta[i][v * LANES], load(steps.push + v * LANES) * e[i][v])
+            store(&steps.y[i][v * LANES], load(steps.scales + v * LANES) * (load(&steps.y[i][v * LANES]) + change))
+
+
+cdef inline bint report_steps(int parts, int vectors, const Line* line, Progress* progress, const Frame* frame,
+                              const Steps* steps) noexcept nogil:
+    """Write the outputs and errors. False, with the progress unchanged, if a sample may have failed."""
+    cdef int i, v
+    cdef Py_ssize_t b, first = steps.first, size = steps.size
+    cdef vec d, e, squared_error, squared_target, peak = splat(<real>progress.peak)
+    for v in range(vectors):
+        squared_error = squared_target = splat(0)
+        for i in range(parts):
+            d = load(&steps.d[i][v * LANES])
+            e = (d - load(&steps.y[i][v * LANES])) * first_lanes(size - v * LANES)
+            squared_error, squared_target = madd(e, e, squared_error), madd(d, d, squared_target)
+        peak = larger(peak, where_less(splat(0), load(steps.push + v * LANES), squared_target, splat(0)))
+        if not is_sound(line, progress, load(steps.energy + v * LANES), squared_error, peak):
+            return False
+        if parts == 1 and size > v * LANES:
+            store_upto(frame.y + first + v * LANES, load(&steps.y[0][v * LANES]), size - v * LANES)
+            store_upto(frame.e + first + v * LANES, e, size - v * LANES)
+    for b in range(size if parts == 2 else 0):
+        for i in range(2):
+            frame.y[2 * (first + b) + i], frame.e[2 * (first + b) + i] = steps.y[i][b], steps.d[i][b] - steps.y[i][b]
+    if not all_at_most(peak, splat(<real>progress.peak)):
+        progress.peak = largest_lane(peak)
+    return True
+
+
+cdef inline Py_ssize_t filter_block(int parts, int vectors, const Line* line, Progress* progress, Lags* lags,
+                                    const Frame* frame, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
+    """Filter up to `size` samples and return how many; or −1, with nothing changed, if one may have failed."""
+    cdef Py_ssize_t c
+    cdef Steps steps
+    memset(steps.energy, 0, vectors * LANES * sizeof(real))
+    if line.n_channels == 1:
+        slide_lags(parts, vectors, True, line, lags, first, size, steps.energy)
+    else:
+        slide_lags(parts, vectors, False, line, lags, first, size, steps.energy)
+    steps.first, steps.size = first, trusted_samples(vectors, lags, steps.energy, size)
+    steps.scaled = progress.scale != 1 or line.rule.keep != 1
+    cdef double scale = plan_steps(parts, vectors, line, progress, frame, &steps)
+
+    add_outputs(parts, line, &steps.y[0][0], MAX_BLOCK, first, steps.size, 1)
+    find_steps(parts, vectors, lags, &steps)
+    if not report_steps(parts, vectors, line, progress, frame, &steps):
+        return -1
+    progress.scale = scale
+    for c in range(line.n_channels):
+        correlate_parts(parts, line.weights + c * parts * line.weight_stride, line.weight_stride, line.taps,
+                        <real>line.channels[c].emphasis, &steps.delta[0][0], MAX_BLOCK, 1, steps.size,
+                        line.signal + c * parts * line.signal_stride + first, line.signal_stride, -1)
+    return steps.size
+
+
+cdef inline Py_ssize_t block_length(const Line* line) noexcept nogil:
+    return LONG_BLOCK_VECTORS * LANES // (2 if line.taps * line.n_channels <= SHORT_FILTER else 1)
+
+
+cdef Py_ssize_t run_block(const Line* line, Progress* progress, Lags* lags, const Frame* frame, Py_ssize_t first,
+                          Py_ssize_t size) noexcept nogil:
+    cdef bint long = block_length(line) == LONG_BLOCK_VECTORS * LANES
+    if lags.life <= 0:
+        renew_lags(line, lags, first, block_length(line))
+    if line.parts == 1 and long:
+        return filter_block(1, LONG_BLOCK_VECTORS, line, progress, lags, frame, first, size)
+    if line.parts == 1:
+        return filter_block(1, LONG_BLOCK_VECTORS // 2, line, progress, lags, frame, first, size)
+    if long:
+        return filter_block(2, LONG_BLOCK_VECTORS, line, progress, lags, frame, first, size)
+    return filter_block(2, LONG_BLOCK_VECTORS // 2, line, progress, lags, frame, first, size)

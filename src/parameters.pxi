@@ -1,0 +1,91 @@
+# One layer's weights and bias, with what learning keeps per output, as arrays that Python can hold.
+
+@cython.final
+cdef class Parameters:
+    """`values` is (tiles, inputs, outputs per tile). All arrays have room for whole vectors."""
+
+    cdef State state
+    cdef readonly cnp.ndarray values, bias, peak, loss
+
+    def __cinit__(self, Py_ssize_t n_inputs, Py_ssize_t n_outputs, bint tiled):
+        cdef cnp.npy_intp padded = round_up(n_outputs, LANES)
+        cdef Py_ssize_t tile = min(padded, <Py_ssize_t>(TILE_VECTORS * LANES)) if tiled else 1
+        cdef Py_ssize_t length = n_inputs if tiled else round_up(n_inputs, LANES)
+        self.values = aligned_zeros((round_up(n_outputs, tile) // tile, length, tile))
+        self.bias, self.peak = aligned_zeros((padded,)), aligned_zeros((padded,))
+        self.loss = cnp.PyArray_ZEROS(1, &padded, cnp.NPY_FLOAT64, 0)
+        self.state = State(Weights(data(self.values), n_inputs, n_outputs, tile, tile, length * tile),
+                           1, data(self.bias), data(self.peak), <double*>cnp.PyArray_DATA(self.loss), 0)
+
+    @property
+    def shape(self):
+        return self.state.w.n_outputs, self.state.w.n_inputs
+
+    @property
+    def tiled(self):
+        return self.state.w.tile > 1
+
+    @property
+    def scale(self):
+        return self.state.scale
+
+    @scale.setter
+    def scale(self, double scale):
+        self.state.scale = scale
+
+    @property
+    def start(self):
+        return self.state.start
+
+    @start.setter
+    def start(self, double start):
+        self.state.start = start
+
+    cpdef Parameters blank(self):
+        return Parameters.__new__(Parameters, self.state.w.n_inputs, self.state.w.n_outputs, self.state.w.tile > 1)
+
+    cdef void copy(self, real* rows, bint packs) noexcept nogil:
+        """Copy the values to or from a matrix of (outputs, inputs), in squares that the cache holds."""
+        cdef const Weights* w = &self.state.w
+        cdef Py_ssize_t j, i, first = 0, side = w.n_inputs if w.tile == 1 else 128
+        cdef real* stored
+        cdef real* row
+        while first < w.n_inputs:
+            for j in range(w.n_outputs):
+                stored, row = weight_at(w, j, first), rows + j * w.n_inputs + first
+                if w.tile == 1:
+                    memcpy(stored if packs else row, row if packs else stored, side * sizeof(real))
+                elif packs:
+                    for i in range(min(side, w.n_inputs - first)):
+                        stored[i * w.tile] = row[i]
+                else:
+                    for i in range(min(side, w.n_inputs - first)):
+                        row[i] = stored[i * w.tile]
+            first += side
+
+    def unpack(self):
+        """Copies of the values, as (outputs, inputs), and of the bias."""
+        weights = new_array(2, self.state.w.n_outputs, self.state.w.n_inputs)
+        bias = new_array(1, self.state.w.n_outputs, 0)
+        self.copy(data(weights), False)
+        memcpy(data(bias), self.state.bias, self.state.w.n_outputs * sizeof(real))
+        return weights, bias
+
+    def pack(self, weights):
+        """Set the values from (outputs, inputs)."""
+        cdef cnp.ndarray rows = np.require(weights, dtype, "CA") if not is_ready(weights) else weights
+        if not has_shape(rows, 2, self.state.w.n_inputs) or rows.shape[0] != self.state.w.n_outputs:
+            raise ValueError(f"weights must have shape {self.shape}")
+        self.copy(data(rows), True)
+
+    def take_loss(self) -> float:
+        """E over the samples learned since it was last taken."""
+        cdef Py_ssize_t j
+        cdef double loss = 0
+        for j in range(self.state.w.n_outputs):
+            loss, self.state.loss[j] = loss + self.state.loss[j], 0
+        return loss / 2
+
+    def is_finite(self) -> bool:
+        return all_finite(self.state.w.values, stored_size(&self.state.w)) and all_finite(
+            self.state.bias, self.state.w.n_outputs)
