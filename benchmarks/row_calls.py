@@ -65,6 +65,10 @@ def answers(p):
     for name, form in p.forms().items():
         yield Case(f"predict, {name}", lambda f=form: model.predict(f), lambda f=form: np.asarray(f, X.dtype) @ W.T + b)
     S = sparse.csr_array(X * (X > 1.3))
+    long = sparse.random_array((len(X), 10_000), density=0.002, format="csr", dtype=X.dtype, rng=0)
+    V = np.ones((10_000, len(W)), X.dtype)
+    wide = p.new(dtype=X.dtype).partial_fit(long, T)
+    yield Case("predict, sparse with 10,000 columns", lambda: wide.predict(long), lambda: long @ V + b)
     yield Case("predict, sparse", lambda: model.predict(S), lambda: S @ W.T + b)
     yield Case("loss", lambda: model.loss(X, T), lambda: np.square(T - X @ W.T - b).sum() / 2, work)
     yield Case("gradient", lambda: model.gradient(X, T), lambda: ((e := X @ W.T + b - T).T @ X, e.sum(0)), 2 * work)
@@ -154,6 +158,10 @@ def files(p):
     ):
         yield Case(f"save, against {name}", lambda: p.model.save(ours), lambda write=write: durably(write))
         yield Case(f"load, against {name}", lambda: load(ours), read)
+    W = np.ones((500, 2000), p.X.dtype)
+    large = p.new().partial_fit(W[:2], W.T[:2])
+    yield Case("save, a million weights", lambda: large.save(ours), lambda: durably(lambda file: np.savez(file, W=W)))
+    yield Case("load, a million weights", lambda: load(ours), lambda: dict(np.load(theirs)))
     yield Case("pickle and back", *(lambda model=model: pickle.loads(pickle.dumps(model)) for model in (p.model, peer)))
 
 

@@ -40,7 +40,7 @@ class AutoTrainer(Trainer):
         if data.X.sparse and data.X.n_columns <= min(_whitening.MAX_INPUTS, 4 * data.X.row_entries):
             data.X = CrowdedTable(data.X)  # so that it can be whitened
         self.traits = _activation.traits(activation)
-        self.retries = 0
+        self.retries = self.n_learned = 0
         self.plateaus = Plateaus(options.tol, USUAL_SLACK, False, False, False)  # until the data have been surveyed
 
     def begin(self) -> None:
@@ -59,7 +59,7 @@ class AutoTrainer(Trainer):
         self.normalise_sample_weight()
         self.shares = self._shares(baseline if data.sample_weight is None else data.target_moments()[1])
         self._plan(geometry)
-        self.keep_best = self.engine.checkpoint()
+        self.keep_best, self.engine.assigned = self.engine.checkpoint(), False
 
     def _shares(self, baseline: Array) -> Array:
         """The factors on the outputs' losses that make them count alike, whatever their units."""
@@ -98,6 +98,7 @@ class AutoTrainer(Trainer):
 
     def run_epoch(self, order: Permutation | None) -> float:
         while True:
+            before = self.stream.n_seen
             try:
                 return self._try_epoch(order)
             except LearningFailedError:  # batches and momentum can overshoot where a lone step cannot
@@ -107,6 +108,8 @@ class AutoTrainer(Trainer):
                 self._return_to_best()
                 self.rate, self.cap, self.retries = self.rate / 4, self.cap / 4, self.retries + 1
                 super().begin()
+            finally:
+                self.n_learned += self.stream.n_seen - before
 
     def _return_to_best(self) -> None:
         n_seen = self.stream.n_seen
@@ -139,7 +142,9 @@ class AutoTrainer(Trainer):
     def end(self) -> None:
         """Leave the best weights, and a stream that goes on from them."""
         stream = self.stream
-        if self.plateaus.settled and self.plateaus.best < self.plateaus.previous:
+        # What a callback has made of the weights is not to be undone.
+        edited = self.engine.assigned or stream.n_seen != self.n_learned
+        if self.plateaus.settled and self.plateaus.best < self.plateaus.previous and not edited:
             self._return_to_best()
         stream.resume()
         stream.set_decay(self.decay)

@@ -1,10 +1,11 @@
 """A network at an automatic rate: standard scores in and out, and steps that cannot overshoot their sample."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from deltarule import _checks
 from deltarule._engines import Layers
 from deltarule._epochs import Trainer
 from deltarule._native._shuffle import Permutation
@@ -54,11 +55,19 @@ class NetworkEngine(StandardisedEngine):
         (weights, bias), *middle, (last_weights, last_bias) = parameters
         (centre, scale), (target_centre, spread) = self.map("inputs"), self._target_map()
         last = last_weights / spread[:, None], (last_bias - target_centre) / spread
+        self.learner.error_level = 1
         super().assign([(weights / scale, bias + weights @ centre), *middle, last])
 
     def take_loss(self) -> float:
         self.learner.parameters.loss[: self.learner.n_outputs] *= self._target_map()[1] ** 2
         return super().take_loss()
+
+    def _scalars(self) -> dict[str, Any]:
+        return super()._scalars() | {"error_level": self.learner.error_level}
+
+    def _set_scalars(self, scalars: dict[str, Any]) -> None:
+        super()._set_scalars(scalars)
+        self.learner.error_level = _checks.number("error_level", scalars["error_level"], above=0)
 
 
 class NetworkTrainer(Trainer):

@@ -67,7 +67,8 @@ class DelayLine:
         planes = weights.reshape(self.taps, -1).view(real_type(self.dtype)).T
         self.core.weights[:, : self.taps] = planes[:, ::-1]
         start = min(float(np.einsum("ij,ij", planes, planes, dtype=np.float64)), 1e300)
-        self.core.progress |= {"scale": 1.0, "start": start}
+        levels = self.core.progress["levels"] | {"e_sum": 0, "e_recent": 0, "e_long": 0}  # those were other weights'
+        self.core.progress |= {"scale": 1.0, "start": start, "levels": levels}
 
     def _arrays(self) -> dict[str, Array]:
         return {

@@ -9,8 +9,9 @@ from deltarule._activation import Activation
 from deltarule._dataset import Dataset
 from deltarule._engines import Engine, checked_layers
 from deltarule._epochs import FitOptions, Trainer
+from deltarule._inputs import as_table
 from deltarule._layer import TRAINERS, Layer
-from deltarule._model import State
+from deltarule._model import Setting, State
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._tables import Table
@@ -61,6 +62,11 @@ class DeltaRule(Supervised):
     >>> round(model.predict([5000]), 3)
     13.0
     """
+
+    rule = Setting()
+    normalize = Setting()
+    decay = Setting()
+    threads = Setting()
 
     def __init__(
         self,
@@ -128,6 +134,9 @@ class DeltaRule(Supervised):
             weights = _weight_matrix(values, self._engine.dtype)
             if weights.shape != self.weights.shape:
                 raise ValueError(f"weights must keep the shape {self.weights.shape}, not {weights.shape}")
+            names = as_table("weights", values, flat_is="row").labels
+            if names and names != self._labels[0] and sorted(names) == sorted(self._labels[0] or []):
+                raise ValueError("the labels of weights are those of the model's inputs, but in another order")
             self._assign([(weights, self.bias)])
 
     @property

@@ -116,7 +116,7 @@ class Trainer:
         self.engine.learner.set_batches(1, 0.0)
 
     def learn(self, order: Permutation | None, stretch: slice | None = None) -> None:
-        _passes.learn(self.engine, self.data, order=order, stretch=stretch, batch_size=self.options.batch_size)
+        _passes.learn(self.engine, self.data, order=order, stretch=stretch, batches_of=self.options.batch_size)
 
     def run_epoch(self, order: Permutation | None) -> float:
         self.engine.take_loss()

@@ -48,8 +48,9 @@ class _Reader:
                 csv.reader(lines, delimiter=self.separator, escapechar=escape, skipinitialspace=True, strict=True)
             )
         except csv.Error as error:
-            if tabs and not self.quoted:  # pyndl quotes nothing, so this is part of a label
-                return line.rstrip("\n").split("\t")
+            if tabs and not self.quoted:  # pyndl quotes nothing, so a stray quote is part of a label
+                cells = line.rstrip("\n").split("\t")
+                return cells if len(cells) == 1 else [(self._split_quoted(cell) or [""])[0] for cell in cells]
             raise ValueError(f"a quoted field is malformed ({error})") from None
 
     def _read_header(self) -> tuple[Columns, int]:
@@ -71,7 +72,7 @@ class _Reader:
         numbered = self.quoted or cells[0].strip().isdecimal()
         counted = not self.quoted and len(cells) == 3 and cells[2].strip()[:1].isdecimal()
         if numbered == counted:
-            raise ValueError(f"there are {len(cells)} fields, one more than the header names")
+            raise ValueError(f"there are {len(cells)} fields, one more than the header names; name every column")
         if counted:
             return columns._replace(frequency=2)
         return Columns(*(None if at is None else at + 1 for at in columns))

@@ -50,15 +50,19 @@ def _cell(value: Any, missing: bool) -> Any:
     """A DataFrame's cell as a file would hold it."""
     if missing:
         return None
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):  # pandas reads labels such as 7 as numbers
+    if isinstance(value, str):
+        return value.strip(" ")
+    if (
+        not isinstance(value, list) and isinstance(value, numbers.Real) and not isinstance(value, bool)
+    ):  # pandas reads labels such as 7 as numbers
         return str(int(float(value))) if isinstance(value, float) and value.is_integer() else str(value)
     return value
 
 
 def _cells(column: Any) -> list[Any]:
     values = column.tolist()
-    if set(map(type, values)) <= {str, list}:
-        return list(values)
+    if set(map(type, values)) <= {str}:
+        return [value.strip(" ") for value in values]
     return list(map(_cell, values, column.isna().tolist()))
 
 

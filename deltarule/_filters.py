@@ -8,7 +8,7 @@ from deltarule import _checks, _signals
 from deltarule._checks import FLOAT64
 from deltarule._delay_line import DelayLine, real_type
 from deltarule._errors import LearningFailedError, divergence, too_large
-from deltarule._model import Model, State
+from deltarule._model import Model, Setting, State
 from deltarule._native import core_for
 from deltarule._types import Array, ArrayLike, DType, DTypeLike
 
@@ -23,6 +23,8 @@ MAX_REFERENCES = 1024  # more are surely samples on the wrong axis
 
 class AdaptiveFilter(Model):
     """What `LMSFilter` and `NLMSFilter` share."""
+
+    decay = Setting()
 
     def __init__(
         self,
@@ -173,9 +175,12 @@ class AdaptiveFilter(Model):
         energy, largest = line.largest_energy(x), np.finfo(line.dtype).max
         if abs(complex(d[sample])) > np.sqrt(largest) / 2:
             return too_large("d", line.dtype, f" at sample {sample}")
-        if self._eps is not None or not energy < largest / 4 or self._rate * energy <= 2:
+        if not energy < largest / 4:
             return too_large("x", line.dtype, f" at sample {sample}")
-        return divergence(sample, self._rate, (2 - self._decay) / energy, ", or NLMSFilter")
+        reach = energy if self._eps is None else 1  # of a step, per unit of rate
+        if self._rate * reach <= 2 - self._decay:
+            return ValueError(f"the weights are too large for these signals in {line.dtype}, at sample {sample}")
+        return divergence(sample, self._rate, (2 - self._decay) / reach, ", or NLMSFilter" * (self._eps is None))
 
     def _settings(self) -> dict[str, Any]:
         dtype = None if self._dtype is None else self._dtype.name
@@ -269,6 +274,8 @@ class NLMSFilter(AdaptiveFilter):
     array([0.25, 0.5 ])
     """
 
+    eps = Setting()
+
     def __init__(
         self,
         taps: int,
@@ -279,6 +286,8 @@ class NLMSFilter(AdaptiveFilter):
         weights: ArrayLike | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        if not (isinstance(eps, str) and eps == "auto"):
+        if not isinstance(eps, str):
             eps = _checks.number("eps", eps, at_least=0)
+        elif eps != "auto":
+            raise TypeError(f'eps must be a number or "auto", not {eps!r}')
         super().__init__(taps, _checks.number("rate", rate, above=0, below=2), eps, decay, weights, dtype)

@@ -1,5 +1,6 @@
 """pandas' DataFrames as tables."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,10 @@ class ColumnFrame(Frame):
         self.columns = [self._column(label, column.values) for label, column in frame.items()]
 
     def _column(self, label: Any, values: Any) -> Array:
-        if not isinstance(values, np.ndarray) and values.dtype.kind in "biuf":  # one of pandas' nullable types
-            values = values.to_numpy(FLOAT64, na_value=np.nan)
-        return _checks.numeric_array(f"column {label!r} of {self.name}", values)
+        if values.dtype.kind not in "biuf":
+            return _checks.numeric_array(f"column {label!r} of {self.name}", values)
+        # Anything but an array is one of pandas' nullable types.
+        return values if isinstance(values, np.ndarray) else np.asarray(values.to_numpy(FLOAT64, na_value=np.nan))
 
     def is_ready(self, dtype: DType, by_column: bool = False) -> bool:
         return False
@@ -49,6 +51,16 @@ class ColumnFrame(Frame):
 
     def for_core(self, rows: Rows, dtype: DType, by_column: bool = False) -> tuple[Any, Array | None]:
         return self._by_column(rows, dtype) if by_column else self.dense(rows, dtype), None
+
+
+@lru_cache(4)
+def _numerals(start: int, stop: int, step: int) -> list[str]:
+    return list(map(str, range(start, stop, step)))
+
+
+def labels_of(index: Any) -> list[str]:
+    """Not to be changed: those of pandas' default index are shared."""
+    return _numerals(index.start, index.stop, index.step) if hasattr(index, "step") else list(map(str, index.tolist()))
 
 
 def frame_table(name: str, frame: Any) -> Table:

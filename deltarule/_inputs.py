@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deltarule import _checks
-from deltarule._frames import frame_table
+from deltarule._frames import frame_table, labels_of
 from deltarule._sparse import SparseTable
 from deltarule._tables import MAX_COLUMNS, Table
 from deltarule._types import Array, ArrayLike
@@ -18,7 +18,7 @@ def as_table(name: str, data: Any, *, flat_is: str | None = None) -> Table:
     elif _checks.is_pandas(data):
         table = frame_table(name, data) if data.ndim == 2 else _array_table(name, data, flat_is)
         if data.ndim == 2 or flat_is == "row":
-            table.labels = list(map(str, (data.columns if data.ndim == 2 else data.index).tolist()))
+            table.labels = labels_of(data.columns if data.ndim == 2 else data.index)
     elif hasattr(data, "tocsr"):
         table = SparseTable(name, data.reshape(_flat_shape(name, flat_is)) if data.ndim == 1 else data)
         table.flat = data.ndim == 1

@@ -1,9 +1,10 @@
 """What every model shares: its lock, and one state that pickling, copying and saving all use."""
 
+import copy
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Never, Self
 
 from deltarule._activation import Activation
 from deltarule._types import Array
@@ -13,6 +14,19 @@ class State(NamedTuple):
     settings: dict[str, Any]  # the constructor's arguments, arrays apart
     learned: dict[str, Any]  # what JSON can hold
     arrays: dict[str, Array]
+
+
+class Setting:
+    """A constructor's argument, to be read. Assigning to it would otherwise seem to work, and do nothing."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: "Model | None", owner: type | None = None) -> Any:
+        return self if model is None else copy.copy(model._settings()[self.name])
+
+    def __set__(self, model: "Model", value: Never) -> None:
+        raise AttributeError(f"{self.name} is fixed when a model is made; make a new one with this one's weights")
 
 
 def _rebuild(model_type: type["Model"], state: State) -> "Model":

@@ -12,7 +12,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine, Layers
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._layer import CALLBACK_COST, Layer
-from deltarule._model import State
+from deltarule._model import Setting, State
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, Data, DType, DTypeLike, Rate
@@ -43,6 +43,10 @@ class Network(Supervised):
     >>> (Network(4).fit(X, xor).predict(X) > 0.5).tolist()
     [False, True, True, False]
     """
+
+    hidden = Setting()
+    activation = Setting()
+    output_activation = Setting()
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._errors import LearningFailedError
-from deltarule._model import State
+from deltarule._model import Setting, State
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, DType
@@ -39,6 +39,9 @@ class ParallelPerceptron(Supervised):
     [-1.0, 1.0]
     """
 
+    n_perceptrons = Setting()
+    epsilon = Setting()
+
     def __init__(self, n_perceptrons: int | None = None, *, epsilon: float | None = None, seed: int = 0) -> None:
         super().__init__("auto", np.float64, 1)
         self._epsilon = None if epsilon is None else _checks.number("epsilon", epsilon, at_least=1e-4, below=1)
@@ -63,7 +66,7 @@ class ParallelPerceptron(Supervised):
 
     @property
     def bias(self) -> Array:
-        """Read-only, (n_perceptrons,). Assigned weights and biases are rescaled, which keeps each vote."""
+        """Read-only, (n_perceptrons,). Both can be assigned to; learning then rescales them, which keeps each vote."""
         return self._layers()[0][1]
 
     @bias.setter
@@ -77,6 +80,8 @@ class ParallelPerceptron(Supervised):
         if not (weights.any(axis=1) | (bias != 0)).all():
             raise ValueError("a perceptron's weights and bias cannot all be zero")
         self._assign([(weights, bias)])
+        # Learning rescales them. Until then they show as given, so that the other half can be assigned to match.
+        self._published = self.n_seen, [(_checks.read_only(weights), _checks.read_only(bias))]
 
     def _given_shape(self) -> None:
         return None

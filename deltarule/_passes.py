@@ -63,10 +63,14 @@ def learn(
     *,
     order: "Permutation | None" = None,
     stretch: slice | None = None,
-    batch_size: int = 1,
+    batches_of: int | None = None,
     out: Array | None = None,
 ) -> None:
-    """Learn from a stretch of the samples in the given order, writing their prior outputs to `out`."""
+    """Learn from a stretch of the samples in the given order, writing their prior outputs to `out`.
+
+    `batches_of` is for `fit`, which has set the learner's batches and momentum. Without it, each sample stands alone.
+    """
+    batch_size = batches_of or 1
     learner, dtype, weights = engine.learner, engine.dtype, data.sample_weight
     start, stop = (0, data.X.n_rows) if stretch is None else (stretch.start, stretch.stop)
     size = chunk_rows(engine, data.X, not data.T.is_contiguous(dtype))
@@ -80,7 +84,8 @@ def learn(
             batches = np.arange(span.start - start, span.stop - start) // batch_size
             n_seen = range(origin + int(batches[0]) * batch_size, origin + span.stop - start, batch_size)
             gains = scheduled_rates(schedule, n_seen)[batches - batches[0]] * (1 if gains is None else gains)
-        failed = learner.learn(data.samples(rows, dtype, gains), None if out is None else out[span], span.stop == stop)
+        samples, outputs = data.samples(rows, dtype, gains), None if out is None else out[span]
+        failed = learner.learn(samples, outputs, batches_of is not None, span.stop == stop)
         if failed >= 0:
             row = span.start + failed if isinstance(rows, slice) else int(rows[failed])
             raise LearningFailedError(row, learner.n_seen)

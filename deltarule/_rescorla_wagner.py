@@ -13,7 +13,7 @@ from deltarule._event_files import EventFile
 from deltarule._events import Chunk, Events, Labels
 from deltarule._labelled import Labelled, as_labelled, distinct_labels, select
 from deltarule._lessons import Recording
-from deltarule._model import Model, State
+from deltarule._model import Model, Setting, State
 from deltarule._native._labels import Encoder, UnknownLabelError, Vocabulary
 from deltarule._types import Array, ArrayLike, DTypeLike
 
@@ -68,6 +68,13 @@ class RescorlaWagner(Model):
     >>> model.cues, model.weights.round(3)
     (('light', 'tone'), array([[0.946, 0.053]]))
     """
+
+    alpha = Setting()
+    betas = Setting()
+    lambda_ = Setting()
+    duplicates = Setting()
+    background = Setting()
+    threads = Setting()
 
     def __init__(
         self,

@@ -43,12 +43,11 @@ def gram_eigenvalue(X: Table, bias: bool) -> float:
     n = X.n_columns
     if not X.sparse and n <= MAX_GRAM_INPUTS:
         gram = np.zeros((n + 1, n + 1))
-        for chunk in map(X.matrix, X.chunks()):
-            gram[:n, :n] += chunk.T @ chunk
-            if bias:
-                gram[n, :n] += np.ones(len(chunk)) @ chunk
-        gram[n, n] = bias * X.n_rows
-        return float(np.linalg.eigvalsh(gram)[-1]) if math.isfinite(gram.trace()) else np.inf
+        for rows in X.chunks():
+            Z = np.empty((rows.stop - rows.start, n + 1))
+            Z[:, :n], Z[:, n] = X.data[rows] if type(X.data) is np.ndarray else X.dense(rows), bias
+            gram += Z.T.dot(Z)
+        return float(np.linalg.eigvalsh(gram)[-1]) if math.isfinite(sum(gram.diagonal().tolist())) else np.inf
 
     def apply(vector: Array) -> Array:
         result = np.zeros(n + 1)

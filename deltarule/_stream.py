@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class StreamEngine(AutomaticEngine):
     learner: "_core.Stream"
+    assigned = False  # whether weights have been set since this was last cleared
 
     def __init__(self, learner: "_core.Stream", dtype: DType) -> None:
         super().__init__(learner, dtype, {"layer": learner.parameters, "average": learner.average})
@@ -28,9 +29,19 @@ class StreamEngine(AutomaticEngine):
         return [self._read(self.learner.publish())]
 
     def assign(self, parameters: Layers) -> None:
-        if self.learner.scaler.survey["n_rows"]:
-            self.learner.uncentre()
+        stream = self.learner
+        centre = stream.scaler.running[0, : stream.n_inputs].copy()
+        if stream.scaler.survey["n_rows"]:
+            stream.uncentre()
         super().assign(parameters * 2)
+        self._anchor_at(parameters[0][0])
+        self.assigned = True
+        if stream.steered:  # no review will come to centre the inputs again
+            stream.move_centre(centre)
+
+    def _anchor_at(self, weights: Array) -> None:
+        self.learner.anchor = self.learner.parameters.blank()
+        self.learner.anchor.pack(weights)
 
     def _arrays(self) -> tuple[list[Array], list[Array]]:
         by_input, others = super()._arrays()
@@ -51,6 +62,8 @@ class StreamEngine(AutomaticEngine):
         scalars, arrays = super().export()
         scaler, n_inputs = self.learner.scaler, self.learner.n_inputs
         own = {"running": scaler.running[:, :n_inputs], "moments": scaler.moments, "loss": self._loss}
+        if self.learner.anchor:
+            arrays["anchor"] = self.learner.anchor.unpack()[0]
         return scalars, arrays | {name: array.copy() for name, array in own.items()}
 
     def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -58,4 +71,6 @@ class StreamEngine(AutomaticEngine):
         scaler.running[:, :n_inputs] = saved_array(arrays, "running", (4, n_inputs), self.dtype)
         scaler.moments[:] = saved_array(arrays, "moments", (4, n_inputs), _checks.FLOAT64)
         self._loss[:] = saved_array(arrays, "loss", self._loss.shape, _checks.FLOAT64)
+        if "anchor" in arrays:
+            self._anchor_at(saved_array(arrays, "anchor", self.learner.parameters.shape, self.dtype))
         super().restore(scalars, arrays)

@@ -24,13 +24,14 @@ class Table:
     """A dense array of any layout and real type."""
 
     sparse = False
+    flat = False  # whether the user gave it as 1-D
     labels: list[str] | None = None
 
     def __init__(self, name: str, data: Any) -> None:
         self.name, self.data = name, data
         self.n_rows: int = data.shape[0]
         self.n_columns: int = data.shape[1]
-        self.flat = False  # whether the user gave it as 1-D
+        self.contiguous: bool = type(data) is np.ndarray and data.flags.c_contiguous and data.flags.aligned
 
     @property
     def natural_dtype(self) -> DType:
@@ -44,15 +45,15 @@ class Table:
     def is_ready(self, dtype: DType, by_column: bool = False) -> bool:
         """Whether the core can read it where it lies: by rows, or if allowed `by_column`."""
         data = self.data
-        if data.dtype != dtype or not data.flags.aligned:
-            return False
+        if self.contiguous or data.dtype != dtype or not data.flags.aligned:
+            return self.contiguous and data.dtype == dtype
         down, across = data.strides
         return bool(
             across == dtype.itemsize or self.n_columns == 1 or (by_column and down == dtype.itemsize and across)
         )
 
     def is_contiguous(self, dtype: DType) -> bool:
-        return not self.sparse and self.is_ready(dtype) and self.data.flags.c_contiguous
+        return self.contiguous and self.data.dtype == dtype
 
     def dense(self, rows: Rows, dtype: DType = FLOAT64) -> Array:
         """Some rows as a contiguous array, which may be a view of the user's."""

@@ -1,15 +1,16 @@
 """The delta rule as scikit-learn estimators. Needs the ``sklearn`` extra."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from deltarule._activation import Activation, evaluate
+from deltarule._activation import Activation, checked, evaluate
 from deltarule._delta_rule import DeltaRule
 from deltarule._errors import require
-from deltarule._inputs import as_table
+from deltarule._inputs import as_table, sample_weights
 from deltarule._types import Array, ArrayLike, Data, Rate
 
 if not TYPE_CHECKING:
@@ -97,8 +98,18 @@ class _DeltaEstimator(BaseEstimator):  # type: ignore[misc]
         # The core finds NaN and infinity on its way, and converts a chunk at a time.
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False, **targets)
 
-    def _new_model(self) -> DeltaRule:
-        return DeltaRule(**{name: getattr(self, name) for name in _MODEL_OPTIONS})
+    def _new_model(self, **start: Any) -> DeltaRule:
+        return DeltaRule(**{name: getattr(self, name) for name in _MODEL_OPTIONS} | start)
+
+    def _present_model(self) -> DeltaRule:
+        """The model to go on with. If `set_params` has changed how it learns, a new one starts at its weights."""
+        new, old = self._new_model(), getattr(self, "model_", None)
+        if old is None:
+            return new
+        if new._layer != old._layer:
+            return self._new_model(weights=old.weights, bias=new._layer.bias and old.bias, dtype=old.weights.dtype)
+        old._threads = new._threads
+        return cast(DeltaRule, old)
 
     def _fit(self, X: Data, T: Data, sample_weight: ArrayLike | None) -> None:
         seed = self.random_state
@@ -108,8 +119,7 @@ class _DeltaEstimator(BaseEstimator):  # type: ignore[misc]
         self.model_ = self._new_model().fit(X, T, seed=seed, sample_weight=sample_weight, **options)
 
     def _partial_fit(self, X: Data, T: Data, sample_weight: ArrayLike | None) -> None:
-        model = self.model_ if hasattr(self, "model_") else self._new_model()
-        self.model_ = model.partial_fit(X, T, sample_weight=sample_weight)
+        self.model_ = self._present_model().partial_fit(X, T, sample_weight=sample_weight)
 
     def _checked(self, X: Data) -> Any:
         check_is_fitted(self)
@@ -222,7 +232,15 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
     @property
     def _low(self) -> int:
         """The target for "no". With -1, the outputs change sign where the net inputs do."""
-        return 0 if self.activation in ("logistic", "step", "relu", "leaky_relu", "softplus") else -1
+        return -int(evaluate(checked("activation", self.activation), np.array([-8.0]))[0][0] < -0.1)
+
+    @property
+    def _halfway(self) -> float:
+        """The net input at which the output is as near "yes" as "no"."""
+        if isinstance(self.activation, str):
+            return {"relu": 0.5, "leaky_relu": 0.5, "softplus": math.log(math.expm1(0.5))}.get(self.activation, 0)
+        h = np.linspace(-8, 8, 1601)
+        return 0 if self._low else float(np.interp(0.5, evaluate(self.activation, h)[0], h))
 
     def _labelled(self, X: Data, y: Data, reset: bool) -> tuple[Any, Array, bool]:
         X, labels = self._validate(X, reset, y=y, multi_output=True)
@@ -235,6 +253,8 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
     def _targets(self, y: Array, classes: Array, multi_label: bool) -> Array:
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]}; a classifier needs at least two")
+        if multi_label and np.abs(y).max() > 1:
+            raise ValueError(f"y with several columns must mark each label by 0 or 1, but holds {np.unique(y)}")
         present = y > 0 if multi_label else y[:, None] == classes
         if not multi_label and not present.any(axis=1).all():
             raise ValueError(f"y holds {y[present.any(axis=1).argmin()]}, which is not among the classes {classes}")
@@ -249,7 +269,7 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
             by_class = compute_sample_weight(self.class_weight, y)
         else:
             by_class = compute_class_weight(self.class_weight, classes=classes, y=y)[np.searchsorted(classes, y)]
-        return np.asarray(by_class if sample_weight is None else by_class * np.asarray(sample_weight))
+        return np.asarray(by_class if sample_weight is None else by_class * sample_weights(sample_weight, len(y)))
 
     def fit(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> Self:
         with _all_or_nothing(self):
@@ -283,8 +303,7 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
     def decision_function(self, X: Data) -> Array:
         """Each class's net input, positive for "yes"; for two classes, that of the second."""
         X = self._checked(X)
-        halfway = {"relu": 0.5, "leaky_relu": 0.5, "softplus": np.log(np.expm1(0.5))}.get(str(self.activation), 0)
-        h: Array = self.model_.net_input(X) - float(halfway)
+        h: Array = self.model_.net_input(X) - self._halfway
         return h[:, 0] if h.shape[1] == 1 else h
 
     def predict(self, X: Data) -> Array:

@@ -23,16 +23,16 @@ def inspect_columns(const int32_t[::1] columns not None, const Py_ssize_t[::1] s
     """
     cdef Py_ssize_t k, row, n_rows = starts.shape[0] - 1
     cdef const uint32_t* column = <const uint32_t*>&columns[0]
-    cdef uint32_t last = <uint32_t>(n_columns - 1), descents = 0
+    cdef uint32_t last = <uint32_t>(n_columns - 1), descents = 0, begins
     cdef uint32_t signs = column[0] | (last - column[0])
     with nogil:     # in sign bits, which even the baseline can take a vector at a time
         for k in range(1, starts[n_rows]):
             signs |= column[k] | (last - column[k])
             descents += (column[k] - column[k - 1] - 1) >> 31
-        for row in range(1, n_rows):    # a new row may start anywhere
-            k = starts[row]
-            if 0 < k < starts[row + 1]:
-                descents -= (column[k] - column[k - 1] - 1) >> 31
+        for row in range(1, n_rows):    # a new row may start anywhere; empty ones are too common for a branch
+            begins = (0 < starts[row]) & (starts[row] < starts[row + 1])
+            k = starts[row] * begins
+            descents -= ((column[k] - column[k - begins] - 1) >> 31) & begins
     if signs >> 31 or not descents:
         return not signs >> 31, False
     cdef Py_ssize_t[::1] last_row = np.zeros(n_columns, np.intp)

@@ -39,7 +39,7 @@ cdef Py_ssize_t calm_deltas(Job* job, Py_ssize_t first, real* outputs, const rea
     cdef int b
     cdef real targets[MAX_LANES]
     cdef vec t, y, peak = splat(job.state.peak[0]), loss = splat(0)
-    cdef vec calm = splat(<real>min(2 * RUNAWAY * job.state.peak[0], LARGEST / job.batch.size))
+    cdef vec calm = splat(<real>min(RUNAWAY * job.state.peak[0], LARGEST / job.batch.size))
     while first + LANES <= job.batch.size:
         if job.batch.t_order:
             for b in range(LANES):

@@ -6,7 +6,7 @@ cdef extern from *:
 
 cdef inline bint is_gentle(const Rule* rule, real rate, real norm) noexcept nogil:
     """Whether a step cannot enlarge its sample's error. False for input that is not finite."""
-    return rule.stiffness * rate * norm <= 2
+    return rule.stiffness * rate * norm <= 1 + rule.keep
 
 
 cdef inline bint has_run_away(const Job* job, real rate, real norm, vec squared_error, vec peak) noexcept nogil:

@@ -20,7 +20,8 @@ cdef class Learner:
     cdef Rule rule
     cdef double steepness           # the stiffness of a lone step
     cdef bint calls_back            # whether an activation is Python code
-    cdef Descent descent
+    cdef Descent descent            # of the present call
+    cdef Descent batches            # of `fit`, whose callback may make other calls
     cdef Activation activation
     cdef real[::1] spare            # one sample's targets, and the peaks from before it
 
@@ -30,7 +31,7 @@ cdef class Learner:
         self.calls_back = activation.function.kind == CALLBACK
         self.threads = 1
         self.rule = Rule(DELTA, activation.function, 0, INFINITY, 1, 1, False, 1)
-        self.descent = Descent(1, 0, 0)
+        self.descent = self.batches = Descent(1, 0, 0)
         self.spare = new_array(1, 2 * n_outputs, 0)
 
     cdef Py_ssize_t train(self, const Batch* batch, bint ends_batch) noexcept nogil:
@@ -80,12 +81,17 @@ cdef class Learner:
         self.rule.rate, self.rule.cap = rate, cap
 
     def set_batches(self, Py_ssize_t size, double momentum):
-        self.descent = Descent(size, 0, momentum)
-        self.rule.stiffness = self.steepness * size / (1 - momentum)
+        self.batches = Descent(size, 0, momentum)
 
-    def learn(self, Samples samples not None, real[:, ::1] out=None, bint ends_batch=True) -> int:
+    cdef inline void descend_by(self, Descent descent) noexcept:
+        self.descent = descent
+        self.rule.stiffness = self.steepness * descent.batch_size / (1 - descent.momentum)
+
+    def learn(self, Samples samples not None, real[:, ::1] out, bint in_batches, bint ends_batch) -> int:
         """Learn, writing each sample's prior output to `out`. Return the sample that failed, or −1."""
         cdef Batch batch = samples.batch
+        if in_batches:
+            self.descend_by(self.batches)
         cdef Py_ssize_t failed, waiting = self.descent.pending
         if out is not None:
             batch.out, batch.out_stride = &out[0, 0], self.n_outputs
@@ -98,6 +104,9 @@ cdef class Learner:
             if failed < 0 and batch.out and self.rule.activation.kind != LINEAR:
                 activate_all(&self.rule.activation, batch.out, batch.size * self.n_outputs, batch.out, NULL)
         self.n_seen += waiting + (batch.size if failed < 0 else failed) - self.descent.pending
+        if in_batches:
+            self.batches = self.descent
+            self.descend_by(Descent(1, 0, 0))
         self.raise_pending()
         return failed
 

@@ -1,49 +1,83 @@
-# The two products for a lone output and short rows, where a vector of samples must share the work.
+# The two products for a lone output and short rows, which cost little unless samples share the work.
 
 cdef enum:
     SHORT_ROW_VECTORS = 4   # in longer rows the products outweigh what each sample costs besides
 
 
-cdef inline Py_ssize_t lone_samples(const Job* job) noexcept nogil:
-    """How many of the job's samples suit these kernels: whole vectors of them, or none."""
-    cdef const Weights* w = &job.state.w
-    if (w.n_outputs == 1 and w.tile == 1 and w.n_inputs <= SHORT_ROW_VECTORS * LANES
-            and job.batch.out_stride == 1 and are_plain_rows(&job.batch.inputs)):
-        return job.batch.size - job.batch.size % LANES
-    return 0
-
-
-cdef inline void add_lone_products(vec* sums, const real* x, Py_ssize_t stride, vec weights,
-                                   Py_ssize_t count) noexcept nogil:
+cdef inline void fold_pairs(vec* sums, int count) noexcept nogil:
     cdef int b
+    for b in range(count // 2):
+        sums[b] = fold(sums[2 * b], sums[2 * b + 1])
+
+
+cdef inline vec fold_all(vec* sums, int count) noexcept nogil:
+    """The sum of each run of `count` lanes, through all `count` vectors."""
+    fold_pairs(sums, count)
+    fold_pairs(sums, count // 2)
+    fold_pairs(sums, count // 4)
+    fold_pairs(sums, count // 8)
+    return sums[0]
+
+
+cdef inline vec lone_sums(const real* w, Py_ssize_t n, const real* x, Py_ssize_t stride) noexcept nogil:
+    """w·x for a vector of samples."""
+    cdef int b
+    cdef Py_ssize_t i = 0
+    cdef vec sums[MAX_LANES]
     for b in range(LANES):
-        sums[b] = madd(load_upto(x, count), weights, sums[b])
-        x += stride
+        sums[b] = splat(0)
+    while i < n:
+        for b in range(LANES):
+            sums[b] = madd(load_first(x + b * stride + i, min(n - i, <Py_ssize_t>LANES)), load(w + i), sums[b])
+        i += LANES
+    return fold_all(sums, LANES)
+
+
+cdef inline vec crowded_sums(int slot, const real* padded, Py_ssize_t n, const real* x) noexcept nogil:
+    """`lone_sums` for adjoining rows that fit in a slot of the lanes, so that several share a vector and its folds.
+
+    Each load also covers the neighbouring rows, which meet the zeros that lie around the weights in `padded`.
+    """
+    cdef int b, shift
+    cdef vec sums[MAX_LANES]
+    for b in range(LANES):
+        shift = b * slot % LANES
+        sums[b * slot // LANES] = madd(load(x + b * n - shift), load(padded + LANES - shift),
+                                       sums[b * slot // LANES] if shift else splat(0))
+    return fold_all(sums, slot)
 
 
 cdef void sum_lone(const Job* job, Py_ssize_t size) noexcept nogil:
-    """batch.out = w·x + b. One tree of folds adds up the lanes of a whole vector of samples."""
-    cdef int b, level
-    cdef Py_ssize_t i, first = 0, n = job.state.w.n_inputs, stride = job.batch.inputs.stride
-    cdef const real* w = job.state.w.values
+    """batch.out = w·x + b"""
+    cdef Py_ssize_t first = 0, n = job.state.w.n_inputs, stride = job.batch.inputs.stride
     cdef const real* x = job.batch.inputs.x
     cdef real* out = job.batch.out
-    cdef vec scale = splat(<real>job.state.scale), bias = splat(job.state.bias[0])
-    cdef vec sums[MAX_LANES]
+    cdef vec h, scale = splat(<real>job.state.scale), bias = splat(job.state.bias[0])
+    cdef real padded[2 * MAX_LANES]
+    cdef bint surrounded
+    store(padded, splat(0))
+    store(padded + LANES, load(job.state.w.values))
     while first < size:
-        for b in range(LANES):
-            sums[b] = splat(0)
-        i = 0
-        while i + LANES <= n:
-            add_lone_products(sums, x + i, stride, load(w + i), LANES)
-            i += LANES
-        if i < n:
-            add_lone_products(sums, x + i, stride, load(w + i), n % LANES)
-        for level in range(1, 5):
-            for b in range(LANES >> level):
-                sums[b] = fold(sums[2 * b], sums[2 * b + 1])
-        store(out + first, madd(scale, sums[0], bias))
+        surrounded = stride == n and 0 < first < size - LANES
+        if surrounded and n <= 4 < LANES:
+            h = crowded_sums(4, padded, n, x)
+        elif surrounded and n <= 8 < LANES:
+            h = crowded_sums(8, padded, n, x)
+        else:
+            h = lone_sums(job.state.w.values, n, x, stride)
+        store(out + first, madd(scale, h, bias))
         x, first = x + LANES * stride, first + LANES
+
+
+cdef void sum_lone_sparse(const Job* job) noexcept nogil:
+    """batch.out = w·x + b, for sparse rows in their own order."""
+    cdef Py_ssize_t sample
+    cdef Job own = job[0]
+    cdef const Py_ssize_t* starts = own.batch.inputs.starts
+    for sample in range(own.batch.size):
+        own.batch.out[sample] = own.state.bias[0] + <real>own.state.scale * sparse_dot(
+            own.state.w.values, own.batch.inputs.columns + starts[sample], own.batch.inputs.x + starts[sample],
+            starts[sample + 1] - starts[sample])
 
 
 cdef void add_lone(const Job* job, Py_ssize_t size) noexcept nogil:
@@ -65,3 +99,21 @@ cdef void add_lone(const Job* job, Py_ssize_t size) noexcept nogil:
             first += LANES
         store(w + i, madd(splat(<real>(1 / job.state.scale)), sums[0] + sums[1] + (sums[2] + sums[3]), load(w + i)))
         i += LANES
+
+
+cdef Py_ssize_t run_lone(const Job* job, bint adds) noexcept nogil:
+    """Sum or add as many of the job's first samples as suit these kernels, and return how many."""
+    cdef const Weights* w = &job.state.w
+    cdef Py_ssize_t size = job.batch.size - job.batch.size % LANES
+    if w.n_outputs > 1 or w.tile > 1 or job.batch.out_stride > 1 or job.batch.inputs.order:
+        return 0
+    if job.batch.inputs.starts and not adds:
+        sum_lone_sparse(job)
+        return job.batch.size
+    if job.batch.inputs.starts or w.n_inputs > SHORT_ROW_VECTORS * LANES or not size:
+        return 0
+    if adds:
+        add_lone(job, size)
+    else:
+        sum_lone(job, size)
+    return size

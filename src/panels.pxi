@@ -168,12 +168,8 @@ cdef void run_job(Job* job, Operation operation) noexcept nogil:
     if job.batch.inputs.column_stride:
         sum_columns(job)
         return
-    if operation != LEARN and lone_samples(job):
-        run.first = lone_samples(job)
-        if operation == SUM:
-            sum_lone(job, run.first)
-        else:
-            add_lone(job, run.first)
+    if operation != LEARN:
+        run.first = run_lone(job, operation == ADD)
     if job.batch.size > block:
         if w.n_outputs == 1 and is_plain_linear(&job.rule):
             run.blocks = NULL

@@ -18,7 +18,7 @@ cdef struct Rule:
     double rate
     double cap          # bounds rate·‖x‖²; infinite unless the rate is automatic
     double keep         # 1 − decay
-    double stiffness    # a step enlarges its own error where stiffness·α‖x‖² > 2
+    double stiffness    # a step enlarges its own error where stiffness·α‖x‖² > 2 − decay
     bint normalize
     real bias_input     # 1, or 0 without a bias
 

@@ -52,16 +52,16 @@ cdef inline void row_sums(Shape shape, const Weights* w, Rows* rows, vec h[][MAX
             h[b][0] = splat(lane(four, b % LANES))
 
 
-cdef inline void sparse_row_sum(const Weights* w, Rows* rows, vec h[][MAX_VECTORS]) noexcept nogil:
-    cdef Py_ssize_t k = 0
+cdef inline real sparse_dot(const real* w, const int* columns, const real* x, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k = 0, last = size - 1
     cdef real even = 0, odd = 0
-    while k + 2 <= rows.size:
-        even += w.values[rows.columns[k]] * rows.x[0][k]
-        odd += w.values[rows.columns[k + 1]] * rows.x[0][k + 1]
+    if not size:
+        return 0
+    while k < last:
+        even += w[columns[k]] * x[k]
+        odd += w[columns[k + 1]] * x[k + 1]
         k += 2
-    if k < rows.size:
-        even += w.values[rows.columns[k]] * rows.x[0][k]
-    h[0][0] = splat(even + odd)
+    return even + odd + (size & 1) * x[last] * w[columns[last]]     # a branch here would be a coin toss
 
 
 cdef inline real* tile_vector(Shape shape, const Weights* w, Rows* rows, Py_ssize_t k, int v) noexcept nogil:
@@ -107,6 +107,6 @@ cdef inline void weighted_sums(Shape shape, const Weights* w, Rows* rows, vec h[
     elif not shape.rows:
         tile_sums(shape, w, rows, h)
     elif shape.sparse:
-        sparse_row_sum(w, rows, h)
+        h[0][0] = splat(sparse_dot(w.values, rows.columns, rows.x[0], rows.size))
     else:
         row_sums(shape, w, rows, h)

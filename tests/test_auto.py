@@ -1,5 +1,6 @@
 """`rate="auto"` on raw data."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -211,3 +212,32 @@ def test_a_warm_start_keeps_what_was_learned(real_data):
     for rows in (1, 10, 200):
         model = DeltaRule(weights=fitted.weights, bias=fitted.bias).partial_fit(X[:rows], t[:rows])
         assert r_squared(t, model.predict(X)) > r_squared(t, fitted.predict(X)) - 0.03
+
+
+@pytest.mark.parametrize("area", [500, 1000, 2000, 1e7])
+def test_a_far_sample_that_the_weights_explain_leaves_them_alone(area):
+    model = DeltaRule().fit([[50, 2], [80, 3], [120, 3], [200, 5]], [170, 270, 390, 650])
+    if area < 1e6:
+        assert model.step([area, 4], 3 * area + 40) == pytest.approx(3 * area + 40)
+    model.partial_fit([[area, 4]], [3 * area + 40])
+    assert_close(model.weights, [[3, 10]], 1e-4)
+
+
+def test_heavy_tails_do_not_spoil_a_fitted_model(rng):
+    for _ in range(50):
+        X = rng.lognormal(0, 1.5, (600, 3))
+        t = X @ [1, 2, 3] + 0.01 * rng.normal(size=600)
+        assert np.abs(DeltaRule().fit(X[:100], t[:100]).adapt(X[100:], t[100:]) - t[100:]).max() < 0.3
+
+
+@pytest.mark.parametrize("n", [300, 30_000])
+@pytest.mark.parametrize("weights", [None, np.full(40, 0.01)], ids=["zero", "given"])
+def test_inputs_that_wake_one_after_the_other(rng, n, weights):
+    x = np.sort(rng.uniform(0, 1, n))
+    X = np.exp(-np.square(x[:, None] - np.linspace(0, 1.4, 40)) / 0.02)
+    assert np.abs(DeltaRule(weights=weights).adapt(X, np.sin(6 * x))).max() < 30
+
+
+def test_given_weights_answer_for_inputs_that_have_never_varied():
+    model = DeltaRule(weights=[2, 3]).partial_fit([[1, 0], [2, 0]], [2, 4])
+    assert copy.copy(model).step([1, 1000], 0) == model.step([1, 1000], 0) == pytest.approx(3002)

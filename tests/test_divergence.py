@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from reference import assert_close, delta_rule
 
-from deltarule import DeltaRule, DivergenceError, max_rate
+from deltarule import DeltaRule, DivergenceError, LMSFilter, NLMSFilter, max_rate
 
 
 def test_raw_iris_is_caught_long_before_overflow(isa, real_data):
@@ -61,3 +61,18 @@ def test_normalized_rates_above_two_diverge(rng):
 def test_an_output_that_starts_away_from_zero_is_no_divergence(activation):
     X, t = [[6.0, 0], [0, 6.0]], [0, 1]
     assert_close(DeltaRule(activation, 1).partial_fit(X, t).weights, delta_rule(X, t, 1, activation)[0])
+
+
+@pytest.mark.parametrize(
+    "learn",
+    [
+        lambda rate, x: DeltaRule(rate=rate, decay=0.1, bias=False).adapt(x[:, None], x),
+        lambda rate, x: DeltaRule(rate=rate / 40, decay=0.1, bias=False).fit(x[:, None], x, batch_size=40, epochs=9),
+        lambda rate, x: LMSFilter(1, rate, decay=0.1).adapt(x, x),
+        lambda rate, x: NLMSFilter(4, rate, eps=0, decay=0.1).adapt(x, x),
+    ],
+)
+def test_decay_lowers_the_largest_stable_rate(isa, learn):
+    learn(1.89, np.ones(2000))
+    with pytest.raises(DivergenceError):
+        learn(1.95, np.ones(2000))

@@ -63,3 +63,53 @@ def test_muting_or_freezing_keeps_a_converged_filter(rng):
     assert removed(d, f.adapt(x[80_000:], d[80_000:])[1], seconds=10) > 40
     f.adapt(x[:64], np.zeros(64))
     assert np.corrcoef(f.weights, weights)[0, 1] > 0.9
+
+
+def room(rng, taps=128):
+    path = rng.normal(size=taps) * np.exp(-4 * np.arange(taps) / taps)
+    return path / np.linalg.norm(path) / 2
+
+
+def heard(rng, x, path, noise):
+    return np.convolve(x, path)[: len(x)] + noise * rng.normal(size=len(x))
+
+
+@pytest.mark.parametrize("frozen_at_first", [False, True])
+def test_a_long_noisy_pause_keeps_a_converged_filter(rng, frozen_at_first):
+    x = rng.normal(size=340_400) * np.repeat([1, 1e-3, 1], [20_000, 320_000, 400])
+    d, learns = heard(rng, x, room(rng), 0.01), np.repeat([True, not frozen_at_first, True], [20_000, 300_000, 20_400])
+    assert removed(d[-400:], NLMSFilter(128).adapt(x, d, update=learns)[1][-400:]) > 25
+
+
+@pytest.mark.parametrize("onset", [8000, 8001, 8031])
+def test_a_quiet_start_ends_without_a_blast(rng, onset):
+    x = np.append(hiss(rng, 2)[:onset], 5000 * rng.normal(size=2000))
+    d, stepped = heard(rng, x, room(rng), 100), NLMSFilter(128)
+    e = NLMSFilter(128).adapt(x, d)[1]
+    assert np.abs(e).max() < np.abs(d).max()
+    assert np.allclose([stepped.step(*sample)[1] for sample in zip(x, d, strict=True)], e)
+
+
+def test_an_idle_reference_wakes_without_a_blast(rng):
+    x = rng.normal(size=(31_000, 2))
+    x[:30_000, 1] *= 1e-3
+    d = heard(rng, x[:, 0], room(rng), 0.03) + heard(rng, x[:, 1], room(rng) / 2, 0)
+    assert removed(d[-1000:], NLMSFilter(128).adapt(x, d)[1][-1000:]) > 9
+
+
+def test_assigned_weights_do_not_answer_for_the_errors_of_earlier_ones(rng):
+    x, path = rng.normal(size=8200) * np.repeat([1e-4, 1], [8000, 200]), room(rng)
+    d, f = heard(rng, x, path, 1e-3), NLMSFilter(128)
+    f.adapt(x[:8000], d[:8000])
+    f.weights = path
+    assert removed(d[8000:], f.adapt(x[8000:], d[8000:])[1]) > 40
+
+
+def test_a_refused_leap_clears_nothing(rng):
+    f = NLMSFilter(16)
+    f.adapt(1e-3 * rng.normal(size=2000), rng.normal(size=2000))
+    weights = f.weights
+    with pytest.raises(ValueError, match="d holds NaN"):
+        f.step(1.0, np.nan)
+    f.step(1.0, 1.0, update=False)
+    assert np.array_equal(f.weights, weights)

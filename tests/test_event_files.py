@@ -104,3 +104,34 @@ def test_a_column_name_that_holds_the_separator(tmp_path, text):
 def test_a_quoted_header_with_an_unnamed_first_column(tmp_path):
     (tmp_path / "events").write_text('\t"cues"\t"outcomes"\n"1"\t"a"\t"x"\n')
     assert list(read_events(tmp_path / "events")) == [(["a"], ["x"])]
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("a\tx\t1\t\n", [(["a"], ["x"])]),
+        (" a \t x \t 1\n", [(["a"], ["x"])]),
+        ("a\tx\t0\n\t\t\n", []),
+        ('"a"_b\t"x"\t1\n', [(['"a"', "b"], ["x"])]),
+        ("_a__😀_\t\t2\n", 2 * [(["a", "😀"], [])]),
+        ("a\tx\n", "line 20002: expected 3 fields"),
+        ("a\tx\t1000000001\n", "line 20002: the frequency"),
+        ("Sum\t\t40000\n", "line 20002: .* the total"),
+        ("\ufeffcues\toutcomes\tcount\n", "line 20002: the header appears again"),
+        ("a\udcff\tx\t1\n", "line 20002: .* not UTF-8"),
+    ],
+)
+def test_an_odd_line_among_many_ordinary_ones(tmp_path, line, outcome):
+    text = "cues\toutcomes\tcount\n" + 20_000 * "p_q\tr\t2\n" + line + "p\tr\t1\n"
+    events = read_events(write(tmp_path, text.encode(errors="surrogateescape")))
+    if isinstance(outcome, str):
+        with pytest.raises(ValueError, match=outcome):
+            list(events)
+    else:
+        assert list(events) == 40_000 * [(["p", "q"], ["r"])] + outcome + [(["p"], ["r"])]
+
+
+def test_a_frame_is_read_like_its_file(tmp_path):
+    path = write(tmp_path, "cues,outcomes\na_b, x\nb ,x\nb,\n")
+    from_frame = RescorlaWagner().fit(pytest.importorskip("pandas").read_csv(path))
+    assert from_frame.to_pandas().equals(RescorlaWagner().fit(read_events(path)).to_pandas())

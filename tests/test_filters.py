@@ -137,3 +137,21 @@ def test_bad_signals_are_named(x, d, update, message):
     with pytest.raises((ValueError, TypeError), match=message):
         f.adapt(x, d, update=update)
     assert f.n_seen == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+@pytest.mark.parametrize(("taps", "channels"), [(3, ()), (70, (2,))])
+def test_a_frozen_filter_is_a_convolution(isa, rng, dtype, taps, channels):
+    x, d = noise(rng, (3000, *channels), dtype), noise(rng, 3000, dtype)
+    f = LMSFilter(taps, 0.001, decay=0.01)
+    f.adapt(x[:100], d[:100])
+    expected = lms(x, d, taps, 0, update=False, weights=f.weights)[:2]
+    assert_close(f.adapt(x[100:], d[100:], update=False), np.array(expected)[:, 100:], 1e-5)
+    x[2500] = np.nan
+    with pytest.raises(ValueError, match="x holds NaN at sample 2500"):
+        f.adapt(x, d, update=False)
+
+
+def test_huge_weights_are_not_blamed_on_the_signal():
+    with pytest.raises(ValueError, match="the weights are too large"):
+        NLMSFilter(2, weights=[1e200, 0]).adapt([1.0], [1.0])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from reference import assert_close, least_squares
+from reference import assert_close, delta_rule, least_squares
 
-from deltarule import ConvergenceWarning, DeltaRule, max_rate
+from deltarule import Activation, ConvergenceWarning, DeltaRule, Network, max_rate
 from deltarule._native._shuffle import Permutation
 
 
@@ -130,3 +130,66 @@ def test_a_rate_that_gets_nowhere_warns(data):
 def test_max_rate_names_bad_input(width, value, message):
     with pytest.raises(ValueError, match=message):
         max_rate(np.full((4, width), value), bias=False)
+
+
+def test_what_a_callback_assigns_is_kept(data):
+    X, t = data[0] + 1000, data[1]
+
+    def clip(model, epoch):
+        weights = np.maximum(model.weights, 0)
+        model.bias = model.bias + (model.weights - weights) @ X.mean(axis=0)
+        model.weights = weights
+
+    model = DeltaRule().fit(X, t, callback=clip)
+    assert_close(model.weights, [[1, 0, 3, 0]], 0.1)
+    assert model.weights.min() >= 0
+
+
+@pytest.mark.parametrize("options", [{"momentum": 0.9}, {"batch_size": 10}])
+def test_learning_within_a_callback_goes_sample_by_sample(data, options):
+    def learn(model, epoch):
+        expected = DeltaRule(rate=0.001, weights=model.weights, bias=model.bias).partial_fit(*data)
+        model.partial_fit(data[0][:-1], data[1][:-1]).step(data[0][-1], data[1][-1])
+        assert_close(model.weights, expected.weights)
+
+    assert DeltaRule(rate=0.001).fit(*data, epochs=2, callback=learn, **options).n_seen == 800
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("activation", ["linear", "tanh"])
+def test_long_batches_on_a_lone_output(isa, rng, shuffle, activation):
+    X, t = rng.normal(size=(2500, 3)), rng.normal(size=2500)
+    t[[5, 1700]] = 1e4, -1e9
+    order = Permutation(2500, 0)[:] if shuffle else slice(None)
+    options = {"epochs": 1, "batch_size": 1111}
+    weights, bias, _, curve = delta_rule(X[order], t[order], 1e-4, activation, **options)
+    model = DeltaRule(activation, 1e-4).fit(X, t, shuffle=shuffle, **options)
+    assert_close(np.append(model.weights, model.bias), np.append(weights, bias))
+    assert_close(model.loss_curve, curve)
+
+
+@pytest.mark.parametrize("make", [DeltaRule, lambda activation, rate: Network([], "tanh", activation, rate)])
+def test_steps_with_functions_of_the_user_s(data, make):
+    (X, t), calls = data, []
+
+    def rate(n_seen):
+        calls.append(n_seen)
+        return 0.1 / (1 + n_seen)
+
+    model = make(Activation(np.tanh, lambda h: 1 / np.cosh(h) ** 2), rate)
+    outputs = [model.step(x, target) for x, target in zip(X, t, strict=True)]
+    assert calls == list(range(200))
+    assert_close(outputs, delta_rule(X, t, rate, "tanh")[2].ravel())
+
+
+@pytest.mark.parametrize("rate", [0.1, "auto"])
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_activation_that_raises_in_a_step_changes_nothing(data, rate, failing):
+    functions = [np.sin, np.cos]
+    model = DeltaRule(Activation(lambda h: functions[0](h), lambda h: functions[1](h)), rate).partial_fit(*data)
+    weights, functions[failing] = model.weights.copy(), lambda h: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        model.step(data[0][0], 1.0)
+    functions[0] = np.sin
+    assert model.n_seen == 200
+    assert_close(model.net_input(np.eye(4)), weights[0] + model.bias)

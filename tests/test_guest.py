@@ -45,7 +45,11 @@ def test_importing_loads_only_numpy_and_the_standard_library():
         deltarule.DeltaRule().fit([[1], [2]], [3, 4]).predict([5])
         print(*(name for name in set(sys.modules) - before if getattr(sys.modules[name], "__file__", None)))
     """)
-    assert {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names <= {"deltarule", "_deltarule_cython", "numpy"}
+    assert {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names <= {
+        "deltarule",
+        "_deltarule_cython",
+        "numpy",
+    }
 
 
 def test_importing_is_quick(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from reference import assert_close
 
-from deltarule import DeltaRule, NotFittedError
+from deltarule import DeltaRule, NLMSFilter, NotFittedError, RescorlaWagner
 
 
 def unaligned(array):
@@ -36,15 +36,19 @@ FORMS = {
     "unaligned": unaligned,
     "byte-swapped": lambda a: a.astype(a.dtype.newbyteorder()),
     "read-only": read_only,
+    "tuples of scalars": lambda a: tuple(tuple(row) for row in a.astype(np.int16)),
     "frame": frame,
+    "frame with bools": lambda a: frame(a).astype({1: bool}),
+    "frame with integers": lambda a: frame(a).astype({1: np.int8}),
     "mixed frame": lambda a: frame(a).astype({0: "Int64", 1: bool, 2: np.float32}),
 }
 
 
 @pytest.mark.parametrize("rate", [0.05, "auto"])
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_every_form_gives_the_same_result(rng, form, rate):
-    X, T = rng.integers(0, 2, (2, 60, 5)).astype(float)
+@pytest.mark.parametrize("n", [60, 4000])
+def test_every_form_gives_the_same_result(rng, form, rate, n):
+    X, T = rng.integers(0, 2, (2, n, 5)).astype(float)
     given_X, given_T = form(X), form(T)
     for verb in ("fit", "partial_fit"):
         expected = getattr(DeltaRule(rate=rate), verb)(X, T)
@@ -84,6 +88,8 @@ def test_large_inputs_are_never_copied_whole(rng, tmp_path, form, rate, verb):
         ([[1, None]], [1], TypeError, "X .* None at row 0, column 1"),
         ([[1, 2]], ["a"], TypeError, "T .* text"),
         ([[1, 2], [3]], [1, 2], ValueError, "row 1 has 1 values"),
+        ([[1, 2], [3, 4, 5]], [1, 2], ValueError, "row 1 has 3 values"),
+        ([[1, 10**400]], [1], ValueError, "integer too large"),
         ([1, 2], [1, 2], ValueError, r"reshape\(-1, 1\)"),
         (np.ones((2, 2, 2)), [1, 2], ValueError, "X must be 2-D"),
         ([[1, 2]], [1, 2], ValueError, "X has 1 rows but T has 2"),
@@ -148,6 +154,7 @@ def test_shapes_and_types_follow_the_data():
     assert flat.weights.shape == (1, 3)
     assert flat.predict(X.astype(float)).dtype == np.float32
     assert DeltaRule(weights=[1, 2, 3]).partial_fit(X, np.ones(4)).weights.dtype == np.float32
+    assert DeltaRule().partial_fit([list(x) for x in X], np.ones(4)).weights.dtype == np.float32
     assert DeltaRule(dtype=float).partial_fit(X, np.ones(4)).weights.dtype == np.float64
     with pytest.raises(ValueError, match=r"1e\+39, too large for float32, at row 0, column 1"):
         flat.predict([[0, 1e39, 0]])
@@ -187,3 +194,29 @@ def test_reordered_or_renamed_columns_are_an_error(rng):
     assert_close(model.predict(X.to_numpy()), model.predict(X))
     with pytest.raises(TypeError, match="column 'c' of X"):
         model.predict(X.assign(c="text"))
+
+
+@pytest.mark.parametrize("n", [5, 5000, 100_000])
+def test_a_frame_is_float32_only_if_all_its_columns_are(n):
+    X = frame(np.ones((n, 2), np.float32))
+    for columns, dtype in ((X, np.float32), (X.astype({0: np.int8}), np.float64)):
+        assert DeltaRule(rate=0.1).partial_fit(columns, X[0]).weights.dtype == dtype
+
+
+def test_assigned_weights_with_reordered_labels_are_an_error(rng):
+    X = frame(rng.normal(size=(20, 3))).set_axis(list("abc"), axis=1)
+    model = DeltaRule().fit(X, X["a"])
+    with pytest.raises(ValueError, match="another order"):
+        model.weights = X.iloc[0, ::-1]
+    model.weights = X.iloc[0]
+    assert_close(model.weights[0], X.iloc[0].to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "value"),
+    [(DeltaRule(decay=0.1), "decay", 0.1), (NLMSFilter(2), "eps", "auto"), (RescorlaWagner(0.3), "alpha", 0.3)],
+)
+def test_a_setting_can_be_read_but_not_assigned(model, name, value):
+    with pytest.raises(AttributeError, match=f"{name} is fixed"):
+        setattr(model, name, 0.5)
+    assert getattr(model, name) == value

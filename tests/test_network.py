@@ -126,3 +126,12 @@ def test_given_weights_that_saturate_on_raw_data_warn(curve, rng):
 def test_an_absurd_layer_is_refused():
     with pytest.raises(ValueError, match="hidden must be from 1 to"):
         Network(2**61)
+
+
+def test_one_wrong_target_does_little_harm_and_a_real_change_gets_through(rng):
+    X = rng.normal(size=(2000, 3))
+    t = X @ [1, -2, 0.5] + 3 + 0.1 * rng.normal(size=2000)
+    model = Network(8).fit(X, t)
+    model.step(X[0], t[0] + 100)
+    assert r_squared(t, model.predict(X)) > 0.9
+    assert r_squared(-t, model.partial_fit(X[:500], -t[:500]).predict(X)) > 0.9

@@ -44,3 +44,12 @@ def test_wrong_targets_and_sizes_are_named():
 def test_truth_tables(t):
     X = [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert sum(ParallelPerceptron(seed=seed).fit(X, t).predict(X).tolist() == t for seed in range(10)) >= 9
+
+
+@pytest.mark.parametrize("names", [("weights", "bias"), ("bias", "weights")])
+def test_weights_and_bias_can_be_assigned_one_after_the_other(rng, names):
+    X = rng.normal(50, 10, (500, 2))
+    source, model = (ParallelPerceptron(seed=seed).fit(X, np.sign(X.sum(axis=1) - 100)) for seed in (0, 1))
+    for name in names:
+        setattr(model, name, getattr(source, name))
+    assert np.array_equal(model.predict(X), source.predict(X))

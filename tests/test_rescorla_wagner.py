@@ -197,3 +197,22 @@ def test_memory_taken_in_steps_keeps_the_weights(rng, monkeypatch):
 def test_a_setting_beyond_float32_is_refused():
     with pytest.raises(ValueError, match=r"lambda_ holds 1e\+300, too large for float32"):
         RescorlaWagner(lambda_=1e300, dtype="float32").fit([("light", "food")])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"duplicates": "count", "background": "room", "betas": (0.3, 0.1)},
+        {"alpha": {f"c{i}": 0.02 * i for i in range(12)}, "lambda_": {f"o{j}": j - 9.0 for j in range(70)}},
+        {"only_outcomes": ["o1", "never"], "dtype": "float32"},
+    ],
+)
+def test_single_events_and_sets_give_the_same_bits_as_many(isa, rng, settings):
+    events = random_events(rng, 300, n_outcomes=70)
+    whole, stepped = RescorlaWagner(**settings), RescorlaWagner(**settings)
+    for expected, (cues, outcomes) in zip(whole.adapt(events), events, strict=True):
+        activations = stepped.step(cues, iter(outcomes) if len(cues) == 2 else outcomes)
+        assert np.array_equal(activations, expected[: len(activations)])
+    assert np.array_equal(stepped.weights, whole.weights)
+    sets = [["unmet", *cues] for cues, _ in events]
+    assert np.array_equal(whole.predict(sets[:3], unknown="ignore"), whole.predict(sets, unknown="ignore")[:3])

@@ -20,6 +20,7 @@ EVENTS = [(["light", "tone", "größe"][: 1 + n % 3], ["food", "shock"][: n % 3]
 RECIPES = {
     "numeric": (lambda: DeltaRule("tanh", 0.01, weights=np.eye(2, 3), bias=[1, 2], decay=0.01, dtype="float32"), X, T),
     "automatic": (DeltaRule, X, T),
+    "automatic_from_weights": (lambda: DeltaRule(weights=np.eye(2, 3)), X, T),
     "perceptron": (lambda: DeltaRule("sign", 0.1, rule="perceptron"), X, np.sign(T)),
     "lms": (lambda: LMSFilter(5, 0.05, decay=0.01, weights=np.ones(5)), X[:, 0], T[:, 0]),
     "nlms": (lambda: NLMSFilter(4), X * (1 + 2j), T[:, 0]),

@@ -3,12 +3,14 @@ import pytest
 
 pytest.importorskip("sklearn")
 
+from reference import ACTIVATIONS
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from deltarule import Activation
 from deltarule.sklearn import DeltaClassifier, DeltaRegressor
 
 ORDER_DEPENDENT = {
@@ -72,3 +74,27 @@ def test_a_failed_fit_changes_nothing(rng, estimator):
     with pytest.raises(ValueError, match="NaN"):
         model.fit(X[["b", "a"]] * np.nan, X["a"] > 0)
     assert model.feature_names_in_.tolist() == ["a", "b"]
+
+
+def test_partial_fit_follows_set_params(rng):
+    X = rng.normal(size=(500, 2))
+    model = DeltaRegressor(rate=0.05).partial_fit(X, X[:, 0] + 2)
+    model.set_params(rate=1e-12).partial_fit(X, -X[:, 0])
+    assert np.allclose([*model.coef_, *model.intercept_], [1, 0, 2], atol=1e-6)
+    assert model.set_params(threads=1).partial_fit(X, X[:, 0]).model_.n_seen == 1000
+
+
+def test_several_columns_of_classes_are_not_taken_for_labels(rng):
+    X = rng.normal(size=(50, 2))
+    with pytest.raises(ValueError, match=r"by 0 or 1, but holds \[1 2\]"):
+        DeltaClassifier().fit(X, (X > 0) + 1)
+
+
+def test_a_logistic_function_of_the_user_s_gets_targets_that_it_can_reach(rng):
+    X = rng.normal(size=(500, 2))
+    own, built_in = (
+        DeltaClassifier(activation, 0.1, epochs=5).fit(X, X.sum(axis=1) > 1)
+        for activation in (Activation(*ACTIVATIONS["logistic"]), "logistic")
+    )
+    assert np.allclose(own.predict_proba(X), built_in.predict_proba(X))
+    assert np.array_equal(own.predict(X), built_in.predict(X))

@@ -34,8 +34,8 @@ cdef class Filter:
         self.type_number = np.result_type(dtype, np.complex64 if is_complex else dtype).num
         self.line = Line(taps, n_channels, parts, data(self.weights), data(self.signal), self.weights.shape[1],
                          self.signal.shape[1], <Channel*>cnp.PyArray_DATA(self.channels),
-                         Rule(DELTA, Function(LINEAR, NULL, NULL, NULL), rate, INFINITY, 1 - decay, not normalize,
-                              normalize, 0))
+                         Rule(DELTA, Function(LINEAR, NULL, NULL, NULL), rate, INFINITY, 1 - decay,
+                              not normalize or rate > 2 - decay, normalize, 0))
         self.follows_levels = eps is None
         self.progress.scale, self.progress.levels.eps = 1, eps or 0
 
@@ -64,41 +64,13 @@ cdef class Filter:
             if n >= LEAST_BLOCK:    # what a failed call left there could turn 0 · x into NaN
                 memset(end + n, 0, OVERHANG * sizeof(real))
 
-    cdef void follow_levels(self, const Frame* frame, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
-        cdef Py_ssize_t b, plane
-        cdef int parts = self.line.parts
-        cdef Py_ssize_t run = 1 if frame.learns else size
-        cdef Levels* levels = &self.progress.levels
-        cdef const real* x
-        for plane in range(self.line.n_channels * parts):
-            x = self.line.signal + plane * self.line.signal_stride + first + self.line.taps - 1
-            self.line.channels[plane >> (parts - 1)].x_sum += dot(x, x, size)
-        b = first
-        while b < first + size:
-            if learns_at(frame, b):
-                levels.e_sum += dot(frame.e + b * parts, frame.e + b * parts, run * parts)
-                levels.d_sum += dot(frame.d + b * parts, frame.d + b * parts, run * parts)
-                levels.n_learned += run
-            b += run
-
-    cdef void tick(self, bint learning) noexcept nogil:
-        cdef Line* line = &self.line
-        if renew_emphasis(&self.progress.levels, line.channels, line.n_channels, line.taps, self.progress.n_seen):
-            self.lags.life = 0
-        if is_hopeless(&self.progress.levels, line.taps) and learning:
-            memset(line.weights, 0, line.n_channels * line.parts * line.weight_stride * sizeof(real))
-
-    cdef Py_ssize_t run(self, const real* x, const Frame* frame, Py_ssize_t n) noexcept nogil:
-        """Filter up to `room` samples. Return the one that failed, or −1."""
+    cdef Py_ssize_t filter_span(self, const Frame* frame, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        """Return the sample that failed, or −1."""
         cdef Line* line = &self.line
         cdef Progress* progress = &self.progress
-        cdef Py_ssize_t size, tick = n + 1, first = 0, measured = 0, careful_until = 0, block = block_length(line)
-        self.take_in(x, n)
-        self.lags.life = 0
-        if self.follows_levels:
-            tick = until_tick(progress.n_seen)
-        while first < n:
-            size = min(<Py_ssize_t>FROZEN_BLOCK if frame.frozen else block, n - first, tick - first)
+        cdef Py_ssize_t size, careful_until = 0, block = FROZEN_BLOCK if frame.frozen else block_length(line)
+        while first < stop:
+            size = min(block, stop - first)
             if line.rule.keep != 1 and not frame.frozen:
                 size = make_room_to_decay(&progress.scale, line.weights,
                                           line.n_channels * line.parts * line.weight_stride, line.rule.keep, size)
@@ -107,23 +79,39 @@ cdef class Filter:
                     return first
                 size, self.lags.life = 1, 0
             elif frame.frozen:
-                if not filter_frozen(line, progress, frame, first, size):
-                    size, careful_until = 0, first + size
+                size = size if filter_frozen(line, progress, frame, first, size) else -1
             else:
                 size = run_block(line, progress, &self.lags, frame, first, size)
-                if size < 0:
-                    size, careful_until = 0, first + block
+            if size < 0:
+                size, careful_until = 0, first + block
             first += size
             progress.n_seen += size
-            if self.follows_levels and (first == tick or first == n):
-                self.follow_levels(frame, measured, first - measured)
-                measured = first
-                if first == tick:
-                    self.tick(learns_at(frame, first - 1))
-                    tick += until_tick(progress.n_seen)
-        line.signal += n
-        self.position += n
         return -1
+
+    cdef Py_ssize_t filter_by_ticks(self, const Frame* frame, Py_ssize_t n) noexcept nogil:
+        """`filter_span` from the start, following the signals' levels."""
+        cdef Py_ssize_t size, failed, tick, first = 0
+        while first < n:
+            tick = until_tick(self.progress.n_seen)
+            size = meet_leaps(&self.line, &self.progress, frame, first, min(tick, n - first))
+            failed = self.filter_span(frame, first, first + size)
+            if failed >= 0:
+                return failed
+            measure_levels(&self.line, &self.progress.levels, frame, first, size)
+            first += size
+            if size == tick and adjust(&self.line, &self.progress, learns_at(frame, first - 1)):
+                self.lags.life = 0
+        return -1
+
+    cdef Py_ssize_t run(self, const real* x, const Frame* frame, Py_ssize_t n) noexcept nogil:
+        """Filter up to `room` samples. Return the one that failed, or −1."""
+        self.take_in(x, n)
+        self.lags.life = 0
+        failed = self.filter_by_ticks(frame, n) if self.follows_levels else self.filter_span(frame, 0, n)
+        if failed < 0:
+            self.line.signal += n
+            self.position += n
+        return failed
 
     cdef bint run_or_undo(self, const real* x, const Frame* frame, Py_ssize_t n) noexcept:
         cdef Progress progress = self.progress
@@ -199,7 +187,11 @@ cdef class Filter:
         if not self.read_sample(d, spare) or type(update) is not bool:
             return None
         cdef Frame frame = Frame(spare, NULL, update is False, spare + parts, spare + 2 * parts)
-        if self.run(inputs, &frame, 1) >= 0:    # a lone sample is checked before anything is written
+        # A lone sample is checked before anything is written, but a leap clears weights before that.
+        if self.follows_levels and has_leap(&self.line, inputs):
+            if not self.run_or_undo(inputs, &frame, 1):
+                return None
+        elif self.run(inputs, &frame, 1) >= 0:
             return None
         if parts == 1:
             return frame.y[0], frame.e[0]

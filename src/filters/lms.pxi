@@ -51,10 +51,10 @@ cdef inline vec filter_rates(const Line* line, const Progress* progress, vec ene
 
 cdef inline bint is_sound(const Line* line, const Progress* progress, vec energy, vec squared_error,
                           vec peak) noexcept nogil:
-    """The test of rule.pxi, with samples in the lanes."""
-    cdef vec step = splat(<real>(line.rule.stiffness * line.rule.rate)) * energy
+    """The test of divergence.pxi, with samples in the lanes."""
+    cdef vec step = filter_rates(line, progress, energy) * energy if line.rule.stiffness else splat(0)
     cdef vec allowed = splat(<real>RUNAWAY) * madd(peak, step, splat(<real>min(progress.start, LARGEST)) * energy)
-    return (all_at_most(squared_error, where_less(splat(2), step, allowed, splat(LARGEST)))
+    return (all_at_most(squared_error, where_less(splat(<real>(1 + line.rule.keep)), step, allowed, splat(LARGEST)))
             and all_at_most(squared_error + energy, splat(LARGEST)))
 
 

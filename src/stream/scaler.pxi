@@ -6,6 +6,7 @@
 cdef enum:
     Z_LIMIT = 16        # z² stays below this: a rare or heavy-tailed input is scaled by its reach instead
     ALLOWANCE = 64      # the growth of z² past that limit which mature weights are trusted to withstand
+    SUDDEN = 4          # the growth of z² past it, in one sample, that puts a weight to the test
     WELL_FOUNDED = 32   # typical values of an input, after which a lone far greater one is a glitch
     GLITCH_GAP = 8      # rows within which a second one shows a change of scale instead
     SURVEY_ALL = 1024   # samples after which the moments come from one in SURVEY_STRIDE
@@ -37,11 +38,9 @@ cdef class Scaler:
     cdef int[::1] centred, slot             # the inputs with a centre, and each input's place among them or −1
     cdef real[::1] centred_values
     cdef Py_ssize_t[::1] centred_span       # with the two above, the centre as a sparse row
-    cdef int[::1] jumped                    # inputs whose weights must shrink before the last staged row
-    cdef double[::1] excess                 # how far each has passed its allowance, in z²
-    cdef double least_allowance
+    cdef vector[Jump] jumps                 # of the last staged row, with room for one per input
+    cdef bint trusted                       # whether the weights have matured, or come from `fit`
     cdef bint skips_glitches, glitch        # glitch: whether the last staged row is not to be learned
-    cdef Py_ssize_t n_jumped
     cdef real[::1] x, direction             # the staged rows
     cdef int[::1] columns
     cdef Py_ssize_t[::1] starts
@@ -57,8 +56,9 @@ cdef class Scaler:
         self.squares = self.centre + 3 * self.stride
         self.moments = np.zeros((4, n_inputs))
         self.mean, self.variance, self.reach, self.strain = self.moments
-        self.centred, self.slot, self.jumped = np.zeros((3, n_inputs), np.intc)
-        self.centred_values, self.excess = np.zeros(n_inputs, dtype), np.empty(n_inputs)
+        self.centred, self.slot = np.zeros((2, n_inputs), np.intc)
+        self.centred_values = np.zeros(n_inputs, dtype)
+        self.jumps.reserve(n_inputs)
         self.centred_span = np.zeros(2, np.intp)
         self.x, self.direction = aligned_zeros((2, max(max_rows * self.stride, 2 * self.stride + 4096)))
         self.columns = np.zeros(2 * self.stride + 4096, np.intc)
@@ -96,29 +96,37 @@ cdef class Scaler:
         cdef double spread = max(mean_square, self.reach[i] * self.reach[i] * (1.25 / Z_LIMIT))
         return <real>(1 / spread) if spread * LARGEST > 1 else LARGEST
 
-    cdef void widen(self, Py_ssize_t i, real r) noexcept nogil:
+    cdef void widen(self, Py_ssize_t i, real* staged) noexcept nogil:
         """Make room for a value that passes the limit, unless it is a glitch.
 
-        Once an input has outgrown its allowance, its weights were fitted to too narrow a range and must
-        shrink as it grows. The less that has been seen, the smaller the allowance.
+        Once an input has outgrown its allowance, its weights were fitted to too narrow a range, and may have
+        to shrink as it grows. The less that has been seen, the smaller the allowance.
         """
+        cdef real r = staged[0]
         cdef double excess = <double>r * r * self.precision[i] / Z_LIMIT
-        cdef double allowance = max(self.least_allowance, min(0.1 + self.survey.n_rows / 200., ALLOWANCE))
+        cdef real trial = <real>(1 / sqrt(excess)) if excess > SUDDEN else 1
+        cdef double allowance = ALLOWANCE if self.trusted else min(0.1 + self.survey.n_rows / 200., ALLOWANCE)
         if (excess > ALLOWANCE and self.skips_glitches and self.survey.n_rows > self.survey.last_glitch + GLITCH_GAP
                 and self.survey.n_merged * self.variance[i] * self.precision[i] > WELL_FOUNDED):
             self.glitch = True
             return
         # An input that has never varied has no learned weights, but one too faint to measure may.
-        cdef bint has_weights = self.precision[i] < LARGEST or (self.survey.centre_all and not self.least_allowance)
+        cdef bint has_weights = self.precision[i] < LARGEST or self.survey.centre_all
         self.reach[i] = fabs(r)
         self.precision[i] = self.precision_of(i, <double>r * r / min(self.survey.n_rows + 1, Z_LIMIT))
         if has_weights:
             excess = min(excess * (1 + self.strain[i]), 1e300)
-            if excess > allowance:
-                self.jumped[self.n_jumped], self.excess[self.n_jumped] = <int>i, excess / allowance
-                self.n_jumped += 1
+            if excess > allowance or (trial < 1 and self.trusted):
+                self.jumps.push_back(Jump(i, staged, r, <real>sqrt(min(allowance / excess, 1.)), trial))
             excess = min(excess, allowance, ALLOWANCE)
             self.strain[i] = max(excess * Z_LIMIT / (<double>r * r * self.precision[i]) - 1, 0.)
+
+    cdef void trust_tested(self) noexcept nogil:
+        """Forget the strain on the weights that the last staged row has borne out."""
+        cdef size_t k
+        for k in range(self.jumps.size()):
+            if self.jumps[k].trial < 1:
+                self.strain[self.jumps[k].column] = 0
 
     cdef inline bint surveys_next_row(self) noexcept nogil:
         self.survey.n_rows += 1
@@ -150,7 +158,7 @@ cdef class Scaler:
         if not all_at_most(largest, splat(Z_LIMIT)):
             for i in range(n):
                 if x[i] * direction[i] > Z_LIMIT:
-                    self.widen(i, x[i])
+                    self.widen(i, x + i)
                     direction[i] = x[i] * precision[i]
         if self.surveys_next_row():
             i = 0
@@ -187,7 +195,7 @@ cdef class Scaler:
             direction[k] = x[k] * precision[staged[k]]
         for k in range(at, end):
             if x[k] * direction[k] > Z_LIMIT:
-                self.widen(staged[k], x[k])
+                self.widen(staged[k], x + k)
                 direction[k] = x[k] * precision[staged[k]]
         if self.surveys_next_row():
             for k in range(at, end):
@@ -206,8 +214,9 @@ cdef class Scaler:
         staged.inputs = Inputs(&self.x[0], &self.direction[0], self.stride, NULL, NULL, NULL, 0)
         if inputs.starts:
             staged.inputs.starts, staged.inputs.columns = &self.starts[0], &self.columns[0]
-        self.n_jumped = self.glitch = 0
-        while n < limit and not self.n_jumped and not self.glitch:
+        self.jumps.clear()
+        self.glitch = False
+        while n < limit and self.jumps.empty() and not self.glitch:
             counts = not raw.gains or raw.gains[n] > 0      # a sample without weight must not sway the scales
             start, size = row_start(inputs, n), row_size(inputs, n, self.n_inputs)
             if inputs.order or inputs.starts:

@@ -8,12 +8,10 @@ cdef enum:
     MATURITY_PER_WEIGHT = 200   # samples; the steady excess error is then about 1% of the noise
     LEAST_MATURITY = 2000
     WARM_UP = 16                # samples over which the rate rises, while the scales are still rough
-    GUARDED_WARM_UP = 128       # the same from given weights, which a jump must not shrink meanwhile
+    GUARDED_WARM_UP = 128       # the same from given weights, which may be good already
     REVIEWS_PER_AGE = 16
     WINDOWS_PER_AGE = 4
-    ABSURD = 10000              # a jump of z² so great that even its own sample is answered with shrunk weights
-    DRIFT = 10                  # times the squared lag that noise would cause
-    LEAST_EVIDENCE = 16         # samples since the last review, to measure that noise
+    LEAST_EVIDENCE = 16         # samples since the last review, to measure the noise that drift must exceed
     SPARSE_REVIEW_COST = 8      # sparse entries per input between reviews, so that cost follows the non-zeros
 
 cdef struct Schedule:
@@ -36,17 +34,10 @@ cdef void add_at_centre(State* state, Scaler scaler, real sign, real* spare) noe
     memcpy(state.bias, spare, state.w.n_outputs * sizeof(real))
 
 
-cdef void mix_column(State* out, real a, const State* x, real b, const State* y, Py_ssize_t column) noexcept nogil:
-    """out = a·x + b·y, for the stored weights of one input."""
-    cdef Py_ssize_t _, at = column * out.w.input_stride
-    for _ in range(round_up(out.w.n_outputs, out.w.tile) // out.w.tile):
-        combine(out.w.values + at, a, x.w.values + at, b, y.w.values + at, out.w.tile)
-        at += out.w.tile_stride
-
-
 @cython.final
 cdef class Stream(Layer):
     cdef readonly Parameters average, published
+    cdef public Parameters anchor   # see jumps.pxi; None for zeros
     cdef readonly Scaler scaler
     cdef public Schedule schedule
     cdef public Layer whitener      # if set, turns centred inputs into directions
@@ -72,11 +63,8 @@ cdef class Stream(Layer):
         """The share of the fast weights in the published ones."""
         return <real>(since / (since + self.schedule.age / WINDOWS_PER_AGE)) if since else 0
 
-    cdef void mix(self, State* out, real share) noexcept nogil:
-        cdef State* fast = &self.parameters.state
-        cdef State* slow = &self.average.state
-        combine(out.w.values, 1 - share, slow.w.values, <real>(share * fast.scale), fast.w.values, stored_size(&out.w))
-        combine(out.bias, 1 - share, slow.bias, share, fast.bias, self.n_outputs)
+    cdef inline void mix(self, State* out, real share) noexcept nogil:
+        blend(out, &self.average.state, &self.parameters.state, share)
 
     cdef void shift_biases(self, real sign) noexcept nogil:
         add_at_centre(&self.parameters.state, self.scaler, sign, &self.average_outputs[0])
@@ -86,7 +74,8 @@ cdef class Stream(Layer):
         cdef Schedule* schedule = &self.schedule
         self.mix(&self.average.state, self.freshness(schedule.since))
         if drifts:
-            self.follow_drift()
+            follow_drift(&self.average.state, &self.parameters.state, self.scaler.precision,
+                         schedule.rate / schedule.since)
         memset(self.parameters.state.loss, 0, self.n_outputs * sizeof(double))
         schedule.age = min(schedule.age + schedule.since, self.maturity())
         schedule.since = schedule.entries = schedule.overdue = 0
@@ -101,28 +90,6 @@ cdef class Stream(Layer):
         cdef double warmth = min(1., schedule.age / (GUARDED_WARM_UP if given else WARM_UP))
         cdef double slowing = sqrt((25 if given else 1) + 2 * schedule.age / (self.n_inputs + 1))
         schedule.rate = 1.5 * warmth * self.largest_step / (norm * slowing)
-
-    cdef void follow_drift(self) noexcept nogil:
-        """Pull along any output whose average lags the fast weights by more than their noise explains."""
-        cdef Py_ssize_t i, j, stride = self.parameters.state.w.input_stride
-        cdef State* fast = &self.parameters.state
-        cdef State* slow = &self.average.state
-        cdef real* w
-        cdef real* average
-        cdef double lag, gap, allowed, share
-        for j in range(self.n_outputs):
-            w, average = weight_at(&fast.w, j, 0), weight_at(&slow.w, j, 0)
-            lag = (<double>fast.bias[j] - slow.bias[j]) ** 2
-            for i in range(self.n_inputs):
-                gap = fast.scale * w[i * stride] - average[i * stride]
-                lag += gap * gap / self.scaler.precision[i]
-            # At a steady rate, each standardised weight wanders with variance rate · (mean squared error) / 2.
-            allowed = DRIFT * (self.n_inputs + 1) * self.schedule.rate * fast.loss[j] / (2 * self.schedule.since)
-            if lag > allowed:
-                share = 1 - sqrt(allowed / lag)
-                slow.bias[j] += <real>(share * (fast.bias[j] - slow.bias[j]))
-                for i in range(self.n_inputs):
-                    average[i * stride] += <real>(share * (fast.scale * w[i * stride] - average[i * stride]))
 
     cdef inline Py_ssize_t samples_owed(self, bint sparse) noexcept nogil:
         """The samples that must still come before the next review."""
@@ -148,8 +115,7 @@ cdef class Stream(Layer):
         """The samples from `first` up to the next review, with the rule and scaler made ready for them."""
         cdef Batch rest = part_of(batch, first, batch.size - first)
         cdef bint dense = not batch.inputs.starts
-        self.scaler.least_allowance = 0 if not self.parameters.state.start else (
-            INFINITY if self.scaler.survey.n_rows < GUARDED_WARM_UP else ALLOWANCE)
+        self.scaler.trusted = not self.steered and self.schedule.age >= self.maturity()
         if self.steered:
             if self.descent.batch_size > 1:
                 rest.size = min(rest.size, self.descent.batch_size - self.descent.pending)
@@ -169,7 +135,7 @@ cdef class Stream(Layer):
         if self.parameters.state.start and self.schedule.age < GUARDED_WARM_UP:
             self.rule.cap *= (self.schedule.age + 1) / GUARDED_WARM_UP
         rest.size = self.until_review(&rest)
-        if self.scaler.least_allowance == INFINITY or not self.scaler.survey.n_rows:   # until a set sample
+        if not self.scaler.survey.n_rows:
             rest.size = 1
         return rest
 
@@ -195,7 +161,7 @@ cdef class Stream(Layer):
                 part = dense_batch(staged.inputs.x, staged.size, staged.inputs.stride)
                 part.out, part.out_stride = <real*>staged.inputs.direction, staged.inputs.stride
                 self.whitener.write_sums(&self.whitener.parameters.state, &part)
-            calm = staged.size - (self.scaler.n_jumped > 0 or self.scaler.glitch)
+            calm = staged.size - (not self.scaler.jumps.empty() or self.scaler.glitch)
             part = part_of(&staged, 0, calm)
             failed = Layer.train(self, &part, ends_batch and first + calm == batch.size)
             if failed >= 0:
@@ -226,25 +192,28 @@ cdef class Stream(Layer):
             else:
                 combine(staged.out + sample * m, 1 - share, slow.out + sample * m, share, staged.out + sample * m, m)
 
-    cdef void shrink_jumped(self, double low, double high) noexcept nogil:
-        """Shrink the weights of the inputs that jumped, by the part of their excess from `low` to `high`."""
-        cdef Py_ssize_t k
-        cdef real factor
-        cdef State* fast = &self.parameters.state
-        cdef State* slow = &self.average.state
-        for k in range(self.scaler.n_jumped):
-            factor = <real>sqrt(low / min(max(self.scaler.excess[k], low), high))
-            mix_column(fast, factor, fast, 0, fast, self.scaler.jumped[k])
-            mix_column(slow, factor, slow, 0, slow, self.scaler.jumped[k])
+    cdef inline const Weights* anchor_weights(self) noexcept nogil:
+        return <Weights*>NULL if self.anchor is None else &self.anchor.state.w
+
+    cdef inline Py_ssize_t shrink(self, const State* state, const Batch* staged) noexcept nogil:
+        cdef Job job = Job(state[0], self.rule, staged[0], -1)
+        job.state.peak = self.parameters.state.peak
+        return shrink_unfounded(&job, self.anchor_weights(), self.scaler.jumps, &self.average_outputs[0])
 
     cdef bint train_after_jump(self, const Batch* raw, Batch* staged, bint ends_batch) noexcept nogil:
         """Answer for a sample, shrink the weights that it proves unfounded, then learn it unless it is a glitch."""
-        cdef Py_ssize_t start = row_start(&staged.inputs, 0)
-        self.shrink_jumped(ABSURD, INFINITY)
+        cdef Py_ssize_t doubted, start = row_start(&staged.inputs, 0)
         if staged.out:
+            damp_jumps(self.scaler.jumps, ANSWER)
             self.write_sums(&self.parameters.state, staged)
             self.blend_outputs(staged)
-        self.shrink_jumped(1, ABSURD)
+            add_anchored(staged.out, self.anchor_weights(), self.scaler.jumps)
+            damp_jumps(self.scaler.jumps, NONE)
+        doubted = self.shrink(&self.average.state, staged)
+        if doubted < 0 or self.shrink(&self.parameters.state, staged) < 0:
+            return False
+        if not doubted:
+            self.scaler.trust_tested()
         staged.out = NULL
         if self.scaler.glitch:  # it is checked as any other, but its error is not the weights' fault
             if not (all_finite(staged.inputs.x + start, row_size(&staged.inputs, 0, self.n_inputs))
@@ -260,23 +229,14 @@ cdef class Stream(Layer):
         cdef double size = dot(batch.inputs.x, batch.inputs.x, self.n_inputs) + dot(batch.t, batch.t, self.n_outputs)
         return size < sqrt(LARGEST) * 1e6 and not self.calls_back and self.train(batch, True) < 0
 
-    cdef void publish_columns(self, const Batch* rows, real share) noexcept nogil:
-        cdef Py_ssize_t sample, k, start
-        cdef State* fast = &self.parameters.state
-        for sample in range(rows.size):
-            start = row_start(&rows.inputs, sample)
-            for k in range(start, start + row_size(&rows.inputs, sample, self.n_inputs)):
-                mix_column(&self.published.state, 1 - share, &self.average.state, <real>(share * fast.scale), fast,
-                           rows.inputs.columns[k])
-
     cdef const State* answering(self, const Batch* batch) noexcept nogil:
         """Bring `published` up to date: wholly, or as far as a few sparse rows need it."""
         cdef State* out = &self.published.state
         cdef real share = self.freshness(self.schedule.since)
         cdef Batch centre = self.scaler.centre_row()
         if batch and batch.inputs.starts and 16 * count_entries(batch, self.n_inputs) < self.n_inputs:
-            self.publish_columns(batch, share)
-            self.publish_columns(&centre, share)
+            blend_columns(out, &self.average.state, &self.parameters.state, share, batch)
+            blend_columns(out, &self.average.state, &self.parameters.state, share, &centre)
             combine(out.bias, 1 - share, self.average.state.bias, share, self.parameters.state.bias, self.n_outputs)
         else:
             self.mix(out, share)
@@ -328,7 +288,7 @@ cdef class Stream(Layer):
 
     def resume(self):
         """Go on from the average as a mature stream, once `fit` has stopped steering."""
-        self.steered, self.whitener, self.scaler.skips_glitches = False, None, True
+        self.steered, self.whitener, self.anchor, self.scaler.skips_glitches = False, None, None, True
         memcpy(self.parameters.state.w.values, self.average.state.w.values,
                stored_size(&self.average.state.w) * sizeof(real))
         self.parameters.bias[:] = self.average.bias
