@@ -42,15 +42,18 @@ class ColumnFrame(Frame):
     def is_ready(self, dtype: DType, by_column: bool = False) -> bool:
         return False
 
-    def _by_column(self, rows: Rows, dtype: DType) -> Array:
+    def dense(self, rows: Rows, dtype: DType = FLOAT64) -> Array:
+        return super().dense(np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows, dtype)
+
+    def _column_arrays(self) -> list[Array]:
+        return self.columns
+
+    def _select(self, rows: Rows, dtype: DType) -> Array:
         with np.errstate(all="ignore"):
             return np.array([column[rows] for column in self.columns], dtype).T
 
-    def dense(self, rows: Rows, dtype: DType = FLOAT64) -> Array:
-        return _checks.cast(self._by_column(rows, dtype), dtype)
-
     def for_core(self, rows: Rows, dtype: DType, by_column: bool = False) -> tuple[Any, Array | None]:
-        return self._by_column(rows, dtype) if by_column else self.dense(rows, dtype), None
+        return self._select(rows, dtype) if by_column else self.dense(rows, dtype), None
 
 
 @lru_cache(4)

@@ -1,15 +1,18 @@
 """A table of samples, from which the core takes a chunk of rows at a time."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from deltarule import _checks
 from deltarule._checks import FLOAT64
+from deltarule._native._columns import TYPES, Columns
 from deltarule._types import Array, DType
 
 CHUNK_VALUES = 1 << 17  # converted at a time: about what the second-level cache holds
+FEW_ROWS = 64  # that do not repay looking at each column
 MAX_COLUMNS = 2**31 - 1
 
 Rows = slice | Array
@@ -57,10 +60,26 @@ class Table:
 
     def dense(self, rows: Rows, dtype: DType = FLOAT64) -> Array:
         """Some rows as a contiguous array, which may be a view of the user's."""
-        data = self.data
-        if isinstance(rows, slice) or not (data.flags.forc and data.flags.aligned):  # or `take` would copy it all
-            return _checks.cast(data[rows], dtype)
-        return _checks.cast(data.take(rows, axis=0) if data.flags.c_contiguous else data.T.take(rows, axis=1).T, dtype)
+        if self.contiguous:
+            return _checks.cast(self.data[rows] if isinstance(rows, slice) else self.data.take(rows, axis=0), dtype)
+        if isinstance(rows, slice) or len(rows) < FEW_ROWS or self._gatherer is None:
+            return _checks.cast(self._select(rows, dtype), dtype)
+        chunk = np.empty((len(rows), self.n_columns), dtype)
+        self._gatherer.gather(rows, chunk)
+        return chunk
+
+    def _select(self, rows: Rows, dtype: DType) -> Array:
+        """Some rows, in whatever layout and type NumPy makes quickest."""
+        return np.asarray(self.data[rows])
+
+    def _column_arrays(self) -> list[Array]:
+        return list(self.data.T)
+
+    @cached_property
+    def _gatherer(self) -> Columns | None:
+        """None for the rare types that only NumPy converts."""
+        columns = [column.view(np.uint8) if column.dtype == bool else column for column in self._column_arrays()]
+        return Columns(columns) if all(column.flags.aligned and column.dtype in TYPES for column in columns) else None
 
     def first_row(self) -> Array:
         return np.asarray(self.data[0] if type(self.data) is np.ndarray else self.dense(slice(0, 1))[0])

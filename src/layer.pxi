@@ -80,11 +80,17 @@ cdef class Layer(Learner):
 
     cdef bint backward(self, const Batch* batch, State** totals) noexcept nogil:
         cdef Job job = Job(self.answering(batch)[0], self.rule, batch[0], -1)
-        share_outputs(&job, SUM, self.threads)
-        if not differentiate_loss(&self.rule.activation, batch, self.n_outputs,
-                                  batch.out + batch.size * self.n_outputs):
-            return False
-        add_deltas(&job, totals[0], self.threads)
+        # Rows are read twice. Unless threads can share the tiles, they had better still be in the cache.
+        cdef Py_ssize_t first = 0, size = cacheful(self.n_inputs) if job.state.w.tile == 1 else batch.size
+        cdef real* slopes = batch.out + batch.size * self.n_outputs
+        while first < batch.size:
+            job.batch = part_of(batch, first, min(size, batch.size - first))
+            job.batch.out = batch.out
+            share_outputs(&job, SUM, self.threads)
+            if not differentiate_loss(&self.rule.activation, &job.batch, self.n_outputs, slopes):
+                return False
+            add_deltas(&job, totals[0], self.threads)
+            first += size
         return True
 
     def columns_touched(self, columns, Py_ssize_t n_samples):

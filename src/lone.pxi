@@ -69,15 +69,17 @@ cdef void sum_lone(const Job* job, Py_ssize_t size) noexcept nogil:
         x, first = x + LANES * stride, first + LANES
 
 
-cdef void sum_lone_sparse(const Job* job) noexcept nogil:
-    """batch.out = w·x + b, for sparse rows in their own order."""
-    cdef Py_ssize_t sample
-    cdef Job own = job[0]
-    cdef const Py_ssize_t* starts = own.batch.inputs.starts
-    for sample in range(own.batch.size):
-        own.batch.out[sample] = own.state.bias[0] + <real>own.state.scale * sparse_dot(
-            own.state.w.values, own.batch.inputs.columns + starts[sample], own.batch.inputs.x + starts[sample],
-            starts[sample + 1] - starts[sample])
+cdef void sum_sparse_rows(const Job* job) noexcept nogil:
+    """batch.out = W x + b, for sparse samples in their own order and weights in rows, each a lone output."""
+    cdef Py_ssize_t sample, j
+    cdef State state = job.state
+    cdef Batch batch = job.batch
+    cdef const Py_ssize_t* starts = batch.inputs.starts
+    for sample in range(batch.size):
+        for j in range(state.w.n_outputs):
+            batch.out[sample * batch.out_stride + j] = state.bias[j] + <real>state.scale * sparse_dot(
+                state.w.values + j * state.w.tile_stride, batch.inputs.columns + starts[sample],
+                batch.inputs.x + starts[sample], starts[sample + 1] - starts[sample])
 
 
 cdef void add_lone(const Job* job, Py_ssize_t size) noexcept nogil:
@@ -105,12 +107,12 @@ cdef Py_ssize_t run_lone(const Job* job, bint adds) noexcept nogil:
     """Sum or add as many of the job's first samples as suit these kernels, and return how many."""
     cdef const Weights* w = &job.state.w
     cdef Py_ssize_t size = job.batch.size - job.batch.size % LANES
-    if w.n_outputs > 1 or w.tile > 1 or job.batch.out_stride > 1 or job.batch.inputs.order:
+    if w.tile > 1 or job.batch.inputs.order:
         return 0
     if job.batch.inputs.starts and not adds:
-        sum_lone_sparse(job)
+        sum_sparse_rows(job)
         return job.batch.size
-    if job.batch.inputs.starts or w.n_inputs > SHORT_ROW_VECTORS * LANES or not size:
+    if job.batch.inputs.starts or job.batch.out_stride > 1 or w.n_inputs > SHORT_ROW_VECTORS * LANES or not size:
         return 0
     if adds:
         add_lone(job, size)

@@ -28,10 +28,6 @@
 #error "With MSVC, deltarule needs a 64-bit Python for x86-64 or ARM64."
 #endif
 
-#if defined(_MSC_VER)
-#include <intrin.h>  // for __prefetch
-#endif
-
 #if defined(SIMD_X86) && defined(__AVX512F__)
 #define SIMD_AVX512 1
 #elif defined(SIMD_X86) && defined(__AVX2__)
@@ -120,16 +116,5 @@ SIMD_INLINE void store_first(real* p, vec v, std::ptrdiff_t n) {
         if (i < n) p[i] = lanes[i];
 }
 #endif
-
-SIMD_INLINE void prefetch(const void* p) {
-#if defined(__GNUC__) || defined(__clang__)
-    __builtin_prefetch(p);
-    __asm__ volatile("");  // or GCC deletes a function that does nothing else
-#elif defined(SIMD_X86)
-    _mm_prefetch((const char*)p, _MM_HINT_T0);
-#else
-    __prefetch(p);
-#endif
-}
 
 }  // namespace simd

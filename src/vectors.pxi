@@ -27,6 +27,8 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     vec fold(vec, vec)
     vec to_exponent(vec)
     void add_squares(double*, double, vec)
+
+cdef extern from "prefetch.hpp" nogil:
     void prefetch(const void*)
 
 cdef extern from "simd.hpp" nogil:

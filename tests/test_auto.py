@@ -241,3 +241,12 @@ def test_inputs_that_wake_one_after_the_other(rng, n, weights):
 def test_given_weights_answer_for_inputs_that_have_never_varied():
     model = DeltaRule(weights=[2, 3]).partial_fit([[1, 0], [2, 0]], [2, 4])
     assert copy.copy(model).step([1, 1000], 0) == model.step([1, 1000], 0) == pytest.approx(3002)
+
+
+def test_a_long_table_in_order_of_its_targets(rng):
+    X = rng.normal(size=(100_003, 5))
+    t = X.sum(axis=1) + rng.normal(size=len(X))
+    X, t = X[t.argsort()], np.sort(t)
+    for data in (X, np.asfortranarray(X)):
+        assert_close(DeltaRule().fit(data, t).weights, np.ones((1, 5)), 0.02)
+        assert_close(DeltaRule(rate=2e-4).fit(data, t, epochs=1).weights, np.ones((1, 5)), 0.06)

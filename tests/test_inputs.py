@@ -39,7 +39,8 @@ FORMS = {
     "tuples of scalars": lambda a: tuple(tuple(row) for row in a.astype(np.int16)),
     "frame": frame,
     "frame with bools": lambda a: frame(a).astype({1: bool}),
-    "frame with integers": lambda a: frame(a).astype({1: np.int8}),
+    "frame with integers": lambda a: frame(a).astype({1: np.int8, 2: np.int16, 3: np.int32, 4: np.int64}),
+    "frame with rare types": lambda a: frame(a).astype({0: bool, 1: np.uint16, 2: np.float16, 3: "category"}),
     "mixed frame": lambda a: frame(a).astype({0: "Int64", 1: bool, 2: np.float32}),
 }
 

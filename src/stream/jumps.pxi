@@ -7,9 +7,9 @@
 # Only what was learned shrinks, towards the *anchor*: the weights that the user gave, or else zero.
 
 cdef extern from *:
-    const double ABSURD "100"       # past this much shrinking, even the jump's own sample is answered by smaller weights
+    const double ABSURD "100"       # past this much shrinking, the jump's own sample meets smaller weights too
     const double SATURATED "1e-3"   # a slope at which a right answer says nothing of the weights' size
-    const double BORNE_OUT "10"     # a spared weight's error is this far below its trial's and the targets
+    const double BORNE_OUT "10"     # a spared weight's error is this far below its trial's and below t
 
 cdef struct Jump:
     Py_ssize_t column

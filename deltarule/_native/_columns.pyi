@@ -1,0 +1,9 @@
+from collections.abc import Iterable
+
+from deltarule._types import Array, DType
+
+TYPES: list[DType]
+
+class Columns:
+    def __init__(self, arrays: Iterable[Array]) -> None: ...
+    def gather(self, rows: Array, out: Array) -> None: ...
