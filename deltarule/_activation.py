@@ -18,20 +18,23 @@ if TYPE_CHECKING:
 class Traits(NamedTuple):
     steepest: float  # the largest g′
     bounded: bool
+    at_zero: float = 0  # g(0), the output at the usual start
+    halfway: float = 0  # the h at which the output is as near a classifier's "yes" as its "no"
+    signed: bool = True  # whether that "no" is −1, not 0
 
 
 BUILT_IN = {
     "linear": Traits(1, False),
-    "logistic": Traits(0.25, True),
+    "logistic": Traits(0.25, True, at_zero=0.5, signed=False),
     "bipolar_sigmoid": Traits(0.5, True),
     "tanh": Traits(1, True),
-    "relu": Traits(1, False),
-    "leaky_relu": Traits(1, False),
-    "softplus": Traits(1, False),
-    "step": Traits(0, True),
-    "sign": Traits(0, True),
+    "relu": Traits(1, False, halfway=0.5, signed=False),
+    "leaky_relu": Traits(1, False, halfway=0.5, signed=False),
+    "softplus": Traits(1, False, at_zero=math.log(2), halfway=math.log(math.expm1(0.5)), signed=False),
+    "step": Traits(0, True, at_zero=1, signed=False),
+    "sign": Traits(0, True, at_zero=1),
 }
-THRESHOLDS = ("step", "sign")
+THRESHOLDS = tuple(name for name, traits in BUILT_IN.items() if not traits.steepest)
 
 
 def _address(function: Any) -> int | None:
@@ -101,19 +104,14 @@ def evaluate(activation: str | Activation, h: Array) -> tuple[Array, Array]:
     return y.reshape(h.shape), slopes.reshape(h.shape)
 
 
-def at_zero(activation: str | Activation) -> float:
-    """g(0), the output at the usual start."""
-    if isinstance(activation, str):
-        return {"logistic": 0.5, "softplus": math.log(2), "step": 1, "sign": 1}.get(activation, 0)
-    with np.errstate(all="ignore"):
-        return float(evaluate(activation, np.zeros(1))[0][0])
-
-
 def traits(activation: str | Activation) -> Traits:
     """A custom function's traits are measured where standardised net inputs mostly lie."""
     if isinstance(activation, str):
         return BUILT_IN[activation]
+    h = np.arange(-20, 21) / 10
     with np.errstate(all="ignore"):
-        slopes = np.abs(evaluate(activation, np.linspace(-2, 2, 41))[1])
+        y, slopes = evaluate(activation, h)
+    slopes, signed = np.abs(slopes), bool(y[0] < -0.1)
     steepest = float(slopes[np.isfinite(slopes)].max(initial=0)) or 1.0
-    return Traits(steepest, bool(max(slopes[0], slopes[-1]) < steepest / 2))
+    bounded = bool(max(slopes[0], slopes[-1]) < steepest / 2)
+    return Traits(steepest, bounded, float(y[20]), 0 if signed else float(np.interp(0.5, y, h)), signed)

@@ -18,7 +18,7 @@ SMALL = 1 << 26  # bytes that are taken without asking
 PerLabel = float | Mapping[str, float]
 
 
-class Parameters(NamedTuple):
+class Rates(NamedTuple):
     alpha: PerLabel
     betas: tuple[float, float]
     lambda_: PerLabel
@@ -37,15 +37,15 @@ def _values_for(name: str, setting: PerLabel, kind: str, labels: list[str], dtyp
 
 
 class Associations:
-    def __init__(self, parameters: Parameters, dtype: DType, threads: int | None, start: Labelled) -> None:
-        self.parameters, self.dtype, self.threads = parameters, dtype, threads
+    def __init__(self, rates: Rates, dtype: DType, threads: int | None, start: Labelled) -> None:
+        self.rates, self.dtype, self.threads = rates, dtype, threads
         self.core = core_for(dtype)
         self.matrix = self.core.Associations()
         self.cues, self.outcomes = Vocabulary(start.cues), Vocabulary(start.outcomes)
         self.alphas = self.matrix.lambdas = np.zeros(0, dtype)
         self.largest_step = 0.0  # β α, for one cue
-        alpha = 1 if parameters.common_alpha is None else parameters.common_alpha
-        self.matrix.beta_present, self.matrix.beta_absent = (alpha * beta for beta in parameters.betas)
+        alpha = 1 if rates.common_alpha is None else rates.common_alpha
+        self.matrix.beta_present, self.matrix.beta_absent = (alpha * beta for beta in rates.betas)
         self.fit_vocabulary()
         self.assign(start.values)
 
@@ -61,11 +61,11 @@ class Associations:
         matrix, shape = self.matrix, (len(self.cues), len(self.outcomes))
         if shape == (matrix.n_cues, matrix.n_outcomes):
             return
-        (alpha, betas, lambda_), n_cues, n_outcomes = self.parameters, matrix.n_cues, matrix.n_outcomes
+        (alpha, betas, lambda_), n_cues, n_outcomes = self.rates, matrix.n_cues, matrix.n_outcomes
         alphas = _values_for("alpha", alpha, "cue", self.cues.labels[n_cues:], self.dtype)
         lambdas = _values_for("lambda_", lambda_, "outcome", self.outcomes.labels[n_outcomes:], self.dtype)
         self.alphas = np.concatenate([self.alphas[:n_cues], alphas])
-        matrix.alphas = self.alphas if self.parameters.common_alpha is None else None
+        matrix.alphas = self.alphas if self.rates.common_alpha is None else None
         matrix.lambdas = np.concatenate([matrix.lambdas[:n_outcomes], lambdas])
         self.largest_step = max(self.largest_step, max(betas) * float(alphas.max(initial=0)))
         self._grow(shape)

@@ -24,6 +24,7 @@ MAX_RETRIES = 8  # of an epoch that overshoots, each at a quarter of the rate
 RIDGE = 3.0  # whitens a classifier's inputs only in part, as faint directions invite it to overfit
 PLENTY = 100  # samples per weight
 QUIET = 20  # how far below the largest step an easy problem's must be, for its noise to be negligible
+QUIET_TOL = 5  # times `tol`, as that little noise is then all that tells two epochs apart
 # The score below which gains count for ever less. An easy problem is solved outright; bounded units on separable
 # classes would improve without end.
 EASY_SLACK, USUAL_SLACK, BOUNDED_SLACK = 1e-8, 0.03, 1.0
@@ -78,7 +79,7 @@ class AutoTrainer(Trainer):
         plenty = n_rows >= PLENTY * geometry.mean_norm
         quiet = easy and self.rate * geometry.mean_norm < self.cap / QUIET
         self.plateaus = Plateaus(
-            tol=options.tol * (5 if quiet else 1),
+            tol=options.tol * (QUIET_TOL if quiet else 1),
             slack=EASY_SLACK if easy else BOUNDED_SLACK if bounded else USUAL_SLACK,
             plenty=plenty,
             quiet=quiet,
@@ -127,7 +128,7 @@ class AutoTrainer(Trainer):
         size = math.ceil(X.n_rows / snapshots / batch_size) * batch_size
         for taken, stretch in enumerate(spans(X.n_rows, size)):
             self.learn(order, stretch)
-            # The first stretch of all is still on its way from the start.
+            # The first few stretches of all are still on their way from the start, and are left out of the average.
             self.stream.catch_up(1 / (taken + 1 if math.isfinite(plateaus.best) else max(1, taken - 2)))
         loss = self.engine.take_loss()
         score = float(_passes.losses(self.engine, self.data) @ self.shares)

@@ -7,7 +7,7 @@ import numpy as np
 
 from deltarule import _checks
 from deltarule._engines import Layers
-from deltarule._epochs import Trainer
+from deltarule._given_rate import DescentTrainer
 from deltarule._native._shuffle import Permutation
 from deltarule._standardised import StandardisedEngine
 from deltarule._types import Array, DType
@@ -52,11 +52,11 @@ class NetworkEngine(StandardisedEngine):
 
     def assign(self, parameters: Layers) -> None:
         self.freeze()
-        (weights, bias), *middle, (last_weights, last_bias) = parameters
-        (centre, scale), (target_centre, spread) = self.map("inputs"), self._target_map()
-        last = last_weights / spread[:, None], (last_bias - target_centre) / spread
+        first, *middle, (last_weights, last_bias) = parameters
+        centre, spread = self._target_map()
+        last = last_weights / spread[:, None], (last_bias - centre) / spread
         self.learner.error_level = 1
-        super().assign([(weights / scale, bias + weights @ centre), *middle, last])
+        self.assign_stored([self.in_scores(*first), *middle, last])
 
     def take_loss(self) -> float:
         self.learner.parameters.loss[: self.learner.n_outputs] *= self._target_map()[1] ** 2
@@ -70,7 +70,7 @@ class NetworkEngine(StandardisedEngine):
         self.learner.error_level = _checks.number("error_level", scalars["error_level"], above=0)
 
 
-class NetworkTrainer(Trainer):
+class NetworkTrainer(DescentTrainer):
     engine: NetworkEngine
 
     def begin(self) -> None:

@@ -153,6 +153,13 @@ def finite_array(name: str, values: Any, dtype: DType = FLOAT64, axes: tuple[str
     return result.copy() if result is array else result
 
 
+def same_shape(name: str, values: Array, present: Array) -> Array:
+    """Values that are to replace the `present` ones."""
+    if values.shape != present.shape:
+        raise ValueError(f"{name} must keep the shape {present.shape}, not {values.shape}")
+    return values
+
+
 def saved_array(saved: dict[str, Array], name: str, shape: tuple[int, ...], dtype: DType) -> Array:
     """An array from a saved state, which must be exactly what the model's settings imply."""
     array = saved[name]

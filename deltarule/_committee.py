@@ -39,8 +39,7 @@ class CommitteeEngine(StandardisedEngine):
 
     def assign(self, parameters: Layers) -> None:
         self.freeze()
-        (weights, bias), (centre, scale) = parameters[0], self.map("inputs")
-        self.set_units(np.column_stack([weights / scale, bias + weights @ centre]))
+        self.set_units(np.column_stack(self.in_scores(*parameters[0])))
 
     def set_units(self, vectors: Array) -> None:
         self.learner.parameters.pack(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
@@ -81,6 +80,3 @@ class CommitteeTrainer(Trainer):
     def end(self) -> None:
         self.engine.learner.steered = False
         self.engine.set_rate(max(self.engine.rate, self.engine.first_rate / 10))  # so that a stream can still learn
-
-    def diagnose(self) -> str | None:
-        return None

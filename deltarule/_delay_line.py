@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from deltarule._native import _core
 
 SHORT_FRAME = 2048  # values, which the core can filter and undo by itself
-WHOLE_BLOCKS = 32  # samples
+LONGEST_BLOCK = 32  # samples
 
 
 def real_type(dtype: DType) -> DType:
@@ -39,7 +39,7 @@ class DelayLine:
         y, e, before = np.empty(len(x), dtype), np.empty(len(x), dtype), self.export()
         work = (self.taps + _passes.OUTPUT_COST) * self.n_channels * (4 if dtype.kind == "c" else 1)
         size = min(_passes.CHUNK_WORK // work, CHUNK_VALUES // 4 // self.n_channels)
-        for span in spans(len(x), size - size % WHOLE_BLOCKS or max(size, 1)):
+        for span in spans(len(x), _passes.whole_blocks(size, LONGEST_BLOCK)):
             learns = _checks.cast(update[span], np.dtype(np.uint8)) if update.ndim else None
             x_part, d_part = (_checks.cast(signal[span], dtype).ravel().view(real) for signal in (x, d))
             frozen = not update.ndim and not update

@@ -10,8 +10,8 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine, checked_layers
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._inputs import as_table
-from deltarule._layer import TRAINERS, Layer
-from deltarule._model import Setting, State
+from deltarule._layer import TRAINERS, LayerSettings
+from deltarule._model import SavedState, Setting
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._tables import Table
@@ -37,13 +37,13 @@ class DeltaRule(Supervised):
     bias : bool or (n_outputs,) array
         Whether there is a bias, or its initial values.
     normalize : bool
-        Divide each step by the sample's squared length, as NLMS does.
+        Divide each step by the sample's squared length, as NLMS does. It has no effect under ``"auto"``.
     decay : float
         The share of the weights, but not of the bias, lost at each update.
     dtype : float32 or float64, optional
         By default float32 if the first X is, and otherwise float64.
     threads : int, optional
-        The most threads that share the outputs. By default the process's CPUs, within ``OMP_NUM_THREADS``.
+        The most threads that share the work. By default the process's CPUs, within ``OMP_NUM_THREADS``.
 
     Examples
     --------
@@ -66,6 +66,7 @@ class DeltaRule(Supervised):
     rule = Setting()
     normalize = Setting()
     decay = Setting()
+    dtype = Setting()
     threads = Setting()
 
     def __init__(
@@ -83,7 +84,7 @@ class DeltaRule(Supervised):
     ) -> None:
         super().__init__(rate, dtype, threads)
         given_bias = not isinstance(bias, _checks.BOOLS)
-        self._layer = layer = Layer(
+        self._layer = layer = LayerSettings(
             _activation.checked("activation", activation),
             self._rate,
             _checks.choice("rule", rule, TRAINERS),
@@ -105,7 +106,11 @@ class DeltaRule(Supervised):
         if weights is not None:
             self._initial["weights"] = _weight_matrix(weights, self._holding_dtype)
             self._hold(self._initial["weights"], flat=np.ndim(weights) == 1)
-        if rule == "hebb" and not _activation.at_zero(activation) and not any(map(np.any, self._initial.values())):
+        if (
+            rule == "hebb"
+            and not _activation.traits(activation).at_zero
+            and not any(map(np.any, self._initial.values()))
+        ):
             raise ValueError("the Hebb rule can never learn from a zero start with this activation: give weights")
 
     def _hold(self, weights: Array, flat: bool) -> None:
@@ -131,9 +136,7 @@ class DeltaRule(Supervised):
             if self._engine is None:
                 weights = _weight_matrix(values, self._holding_dtype)
                 return self._hold(weights, flat=np.ndim(values) == 1)
-            weights = _weight_matrix(values, self._engine.dtype)
-            if weights.shape != self.weights.shape:
-                raise ValueError(f"weights must keep the shape {self.weights.shape}, not {weights.shape}")
+            weights = _checks.same_shape("weights", _weight_matrix(values, self._engine.dtype), self.weights)
             names = as_table("weights", values, flat_is="row").labels
             if names and names != self._labels[0] and sorted(names) == sorted(self._labels[0] or []):
                 raise ValueError("the labels of weights are those of the model's inputs, but in another order")
@@ -147,9 +150,7 @@ class DeltaRule(Supervised):
     @bias.setter
     def bias(self, values: ArrayLike) -> None:
         with self._lock:
-            bias = _bias_vector(values, self._fitted().dtype)
-            if bias.shape != self.bias.shape:
-                raise ValueError(f"bias must keep the shape {self.bias.shape}, not {bias.shape}")
+            bias = _checks.same_shape("bias", _bias_vector(values, self._fitted().dtype), self.bias)
             if bias.any() and not self._layer.bias:
                 raise ValueError("this model was made with bias=False, so its bias stays zero")
             self._assign([(self.weights, bias)])
@@ -161,7 +162,13 @@ class DeltaRule(Supervised):
             return self._outputs(X, True) if h is None else h
 
     def gradient(self, X: Data, T: Data) -> tuple[Array, Array]:
-        """(∂E/∂weights, ∂E/∂bias) over these samples. Without a bias, the second is zero."""
+        """(∂E/∂weights, ∂E/∂bias) over these samples. Without a bias, the second is zero.
+
+        Examples
+        --------
+        >>> DeltaRule(weights=[2, 1]).gradient([[3, 1]], [5])
+        (array([[6., 2.]]), array([2.]))
+        """
         return self._gradient(X, T)[0]
 
     def _weight_labels(self) -> tuple[list[str] | None, list[str] | None]:
@@ -187,11 +194,14 @@ class DeltaRule(Supervised):
         engine = self._layer.engine(n_inputs, n_outputs, dtype, tiled)
         if self._initial:
             weights = self._initial.get("weights", np.zeros((n_outputs, n_inputs)))
-            bias = self._initial.get("bias", np.zeros(n_outputs))
-            if len(bias) != n_outputs:
-                raise ValueError(f"bias has {len(bias)} values, but there are {n_outputs} outputs")
-            engine.assign(checked_layers([(weights, bias)], dtype))
+            engine.assign(checked_layers([(weights, self._initial_bias(n_outputs))], dtype))
         return engine
+
+    def _initial_bias(self, n_outputs: int) -> Array:
+        bias = self._initial.get("bias", np.zeros(n_outputs))
+        if len(bias) != n_outputs:
+            raise ValueError(f"bias has {len(bias)} values, but there are {n_outputs} outputs")
+        return bias
 
     def _trainer(self, engine: Engine, data: Dataset, options: FitOptions) -> Trainer:
         return self._layer.trainer(engine, data, options)
@@ -207,7 +217,7 @@ class DeltaRule(Supervised):
         return self._initial
 
     @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _from_state(cls, state: SavedState) -> Self:
         initial: dict[str, Any] = {
             name: state.arrays[key] for name in ("weights", "bias") if (key := f"initial.{name}") in state.arrays
         }

@@ -48,6 +48,11 @@ class Engine:
         return [self._read(layer) for layer in self.layers.values()]
 
     def assign(self, parameters: Layers) -> None:
+        """Take on weights in the user's units."""
+        self.assign_stored(parameters)
+
+    def assign_stored(self, parameters: Layers) -> None:
+        """Take on weights in the learner's own."""
         for layer, (weights, bias) in zip(self.layers.values(), parameters, strict=True):
             self._write(layer, weights, bias)
 
@@ -122,15 +127,21 @@ class Engine:
 
         return restore
 
+    def _own_arrays(self) -> dict[str, Array]:
+        """Views of what is saved beside the layers."""
+        return {}
+
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """The whole state, in a form that every instruction set can take back."""
-        arrays = {}
+        arrays = {name: array.copy() for name, array in self._own_arrays().items()}
         for name, layer in self.layers.items():
             arrays[f"{name}.weights"], arrays[f"{name}.bias"] = layer.unpack()
             arrays[f"{name}.peak"] = layer.peak[: layer.shape[0]].copy()
         return self._scalars(), arrays
 
     def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
+        for name, array in self._own_arrays().items():
+            array[:] = saved_array(arrays, name, array.shape, array.dtype)
         for name, layer in self.layers.items():
             n_outputs = layer.shape[0]
             layer.pack(saved_array(arrays, f"{name}.weights", layer.shape, self.dtype))

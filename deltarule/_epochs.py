@@ -1,19 +1,16 @@
-"""The epoch loop of `fit`, and when to stop it."""
+"""The options of `fit`, and its epoch loop."""
 
 import math
 import os
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
-from deltarule import _checks, _diagnosis, _passes
+from deltarule import _checks, _passes
 from deltarule._activation import Activation
 from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._errors import require, warn_unconverged
 from deltarule._native._shuffle import Permutation
-
-NOISY_PATIENCE = 5  # epochs without gain that end a run whose loss jitters
 
 
 class FitOptions(NamedTuple):
@@ -57,7 +54,7 @@ class FitOptions(NamedTuple):
 
 
 class Trainer:
-    """Trains at the rate that the user gave."""
+    """Runs the epochs. A subclass says when to stop, and may steer the rate."""
 
     def __init__(self, engine: Engine, data: Dataset, options: FitOptions, activation: str | Activation) -> None:
         self.engine, self.data, self.options, self.activation = engine, data, options, activation
@@ -86,18 +83,12 @@ class Trainer:
             self.end()
             if bar is not None:
                 bar.close()
-        if options.epochs is not None:
-            self.warn_if_rising()
-        elif not finished:
-            fault = self.diagnose() or "raise max_epochs or tol"
-            warn_unconverged(f"fit stopped at max_epochs={options.max_epochs} without converging: {fault}")
-        elif fault := self.diagnose() or "":
+        fault = self.diagnose() if options.epochs is None else self.diagnose_curve()
+        if options.epochs is None and not finished:
+            limit = f"fit stopped at max_epochs={options.max_epochs} without converging"
+            fault = f"{limit}: {fault or 'raise max_epochs or tol'}"
+        if fault:
             warn_unconverged(fault)
-
-    def warn_if_rising(self) -> None:
-        curve = self.curve
-        if len(curve) > 2 and curve[-1] > max(curve[-2], 10 * curve[0]) and self.from_zero:
-            warn_unconverged("the loss ended far above where it began, and still rising; the rate may be too large")
 
     def begin(self) -> None:
         self.engine.learner.set_batches(self.options.batch_size, self.options.momentum)
@@ -128,17 +119,15 @@ class Trainer:
         return epoch_loss if self.data.sample_weight is None else float(_passes.losses(self.engine, self.data).sum())
 
     def has_converged(self, loss: float) -> bool:
-        options = self.options
-        loss = self.objective(loss)
-        self.stale = 0 if loss < self.best * (1 - options.tol) else self.stale + 1
-        # A loss that keeps rising has not converged: let it settle, or show itself as divergence.
-        rising = loss > self.previous * (1 + options.tol)
-        self.best, self.previous = loss if self.stale == 0 else self.best, loss
-        noisy = options.momentum or (options.shuffle and options.batch_size < self.data.X.n_rows)
-        return not rising and self.stale >= (NOISY_PATIENCE / (1 - options.momentum) if noisy else 1)
+        raise NotImplementedError
 
     def diagnose(self) -> str | None:
-        """What is wrong with the final weights, if anything."""
-        falls = [earlier - later for earlier, later in pairwise(self.curve)]
-        crawled = self.from_zero and falls and min(falls) > 0 and max(falls) < self.options.tol * self.curve[0]
-        return _diagnosis.at_given_rate(self.engine, self.data, self.activation, bool(crawled))
+        """What is wrong with the final weights, if anything, after a `fit` without `epochs`."""
+        return None
+
+    def diagnose_curve(self) -> str | None:
+        """The same after a set number of epochs, where only the losses are looked at."""
+        curve = self.curve
+        if len(curve) > 2 and curve[-1] > max(curve[-2], 10 * curve[0]) and self.from_zero:
+            return "the loss ended far above where it began, and still rising; the rate may be too large"
+        return None

@@ -13,7 +13,7 @@ import numpy as np
 from deltarule import _memory
 from deltarule._associations import SMALL, Associations
 from deltarule._events import Chunk
-from deltarule._native._labels import count_pairs
+from deltarule._native._csr import count_pairs
 from deltarule._types import Array
 
 Present = dict[int, Counter[tuple[int, ...]]]  # for each outcome, how often each set of cues came with it
@@ -88,7 +88,7 @@ def _as_rows(events: Counter[tuple[int, ...]], n_cues: int) -> Array:
 
 def settle(state: Associations, chunks: Iterable[Chunk]) -> None:
     """Move the weights to their equilibrium under these events."""
-    beta_present, beta_absent = state.parameters.betas
+    beta_present, beta_absent = state.rates.betas
     together, followed, present = _tally(state, chunks, beta_present != beta_absent)
     if not together.size or not beta_present + beta_absent:
         return

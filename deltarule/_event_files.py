@@ -56,7 +56,8 @@ class _Reader:
     def _read_header(self) -> tuple[Columns, int]:
         self.header = next((line for line in self.lines if line.strip(SEPARATORS + "\n")), "")
         self.quoted = '"' in self.header
-        for self.separator in SEPARATORS:
+        for separator in SEPARATORS:
+            self.separator = separator
             names = [name.strip().strip('"') for name in self.header.rstrip("\n").split(self.separator)]
             columns = find_columns(names)
             if self.quoted and None not in (columns.cues, columns.outcomes):  # a quoted name may hold the separator

@@ -14,15 +14,15 @@ from deltarule._types import Array
 
 Labels: TypeAlias = str | Iterable[str] | None
 Events: TypeAlias = Iterable[tuple[Labels, Labels] | Sequence[Labels]]
-Rows: TypeAlias = tuple[Array, Array]  # numbers, and where each event's start
+Ragged: TypeAlias = tuple[Array, Array]  # numbers, and where each event's start
 
 FIRST_CHUNK, LARGEST_CHUNK = 1 << 14, 1 << 16  # events; small at first, so that learning starts while reading goes on
 CHUNK_LABELS = 1 << 20
 
 
 class Chunk(NamedTuple):
-    cues: Rows
-    outcomes: Rows
+    cues: Ragged
+    outcomes: Ragged
     times: Array | None  # how often each row repeats, unless every one is a single event
     repeats: bool  # whether a row may hold a cue twice
 

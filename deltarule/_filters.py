@@ -8,7 +8,7 @@ from deltarule import _checks, _signals
 from deltarule._checks import FLOAT64
 from deltarule._delay_line import DelayLine, real_type
 from deltarule._errors import LearningFailedError, divergence, too_large
-from deltarule._model import Model, Setting, State
+from deltarule._model import Model, SavedState, Setting
 from deltarule._native import core_for
 from deltarule._types import Array, ArrayLike, DType, DTypeLike
 
@@ -25,6 +25,7 @@ class AdaptiveFilter(Model):
     """What `LMSFilter` and `NLMSFilter` share."""
 
     decay = Setting()
+    dtype = Setting()
 
     def __init__(
         self,
@@ -47,10 +48,12 @@ class AdaptiveFilter(Model):
 
     @property
     def taps(self) -> int:
+        """The length of the delay line."""
         return self._taps
 
     @property
     def rate(self) -> float:
+        """The step size."""
         return self._rate
 
     @property
@@ -74,8 +77,8 @@ class AdaptiveFilter(Model):
                 self._waiting = self._checked_weights(values, self._dtype)
                 return
             weights = self._checked_weights(values, self._line.dtype)
-            if weights.size != self._taps * self._line.n_channels:
-                raise ValueError(f"weights must keep the shape {self.weights.shape}, not {weights.shape}")
+            if weights.size != self.weights.size:  # one reference may come with or without its axis
+                _checks.same_shape("weights", weights, self.weights)
             self._line.assign(weights)
 
     def _checked_weights(self, values: ArrayLike, dtype: DType | None) -> Array:
@@ -139,7 +142,13 @@ class AdaptiveFilter(Model):
             return self._adapt(*_signals.checked(x, d, update))
 
     def step(self, x: ArrayLike, d: complex, *, update: bool = True) -> tuple[Any, Any]:
-        """`adapt` for one sample: `x` is a number, or one per channel. Returns the numbers y and e."""
+        """`adapt` for one sample: `x` is a number, or one per channel. Returns the numbers y and e.
+
+        Examples
+        --------
+        >>> LMSFilter(2, 0.1, weights=[0.5, 0.25]).step(2.0, 3.0)
+        (1.0, 2.0)
+        """
         with self._lock:
             if self._core is not None:
                 result = self._core.step(x, d, update)
@@ -180,24 +189,24 @@ class AdaptiveFilter(Model):
         reach = energy if self._eps is None else 1  # of a step, per unit of rate
         if self._rate * reach <= 2 - self._decay:
             return ValueError(f"the weights are too large for these signals in {line.dtype}, at sample {sample}")
-        return divergence(sample, self._rate, (2 - self._decay) / reach, ", or NLMSFilter" * (self._eps is None))
+        return divergence(sample, self._rate, (2 - self._decay) / reach, ", or NLMSFilter" if self._eps is None else "")
 
     def _settings(self) -> dict[str, Any]:
         dtype = None if self._dtype is None else self._dtype.name
         eps = {} if self._eps is None else {"eps": self._eps}
         return {"taps": self._taps, "rate": self._rate} | eps | {"decay": self._decay, "dtype": dtype}
 
-    def _state(self) -> State:
+    def _state(self) -> SavedState:
         given = {"initial.weights": self._initial, "waiting.weights": None if self._line else self._waiting}
         arrays = {name: array for name, array in given.items() if array is not None}
         if self._line is None:
-            return State(self._settings(), {}, arrays)
+            return SavedState(self._settings(), {}, arrays)
         progress, own = self._line.export()
         learned = {"dtype": self._line.dtype.name, "flat": self._line.core.flat, "progress": progress}
-        return State(self._settings(), learned, arrays | own)
+        return SavedState(self._settings(), learned, arrays | own)
 
     @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _from_state(cls, state: SavedState) -> Self:
         model, (settings, learned, arrays) = cls.__new__(cls), state
         public: Any = NLMSFilter if issubclass(cls, NLMSFilter) else LMSFilter
         public.__init__(model, **settings, weights=arrays.get("initial.weights"))

@@ -1,21 +1,22 @@
 """A single layer's settings, and what follows from them: its engine, its trainer and its stable rates."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from deltarule import _activation
 from deltarule._activation import Activation
-from deltarule._classic import AssociatorTrainer, OutstarTrainer, PerceptronTrainer
 from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._epochs import FitOptions, Trainer
+from deltarule._given_rate import AssociatorTrainer, DescentTrainer, OutstarTrainer, PerceptronTrainer
 from deltarule._native import core_for
 from deltarule._spectrum import gram_eigenvalue
 from deltarule._stream import StreamEngine
 from deltarule._types import DType, Rate
 
-TRAINERS = {
-    "delta": Trainer,
-    "perceptron": Trainer,
+TRAINERS: dict[str, type[Trainer]] = {
+    "delta": DescentTrainer,
+    "perceptron": DescentTrainer,
     "hebb": AssociatorTrainer,
     "correlation": AssociatorTrainer,
     "outstar": OutstarTrainer,
@@ -23,7 +24,13 @@ TRAINERS = {
 CALLBACK_COST = 1 << 16  # multiply-adds that fit in one call of a user's function
 
 
-class Layer(NamedTuple):
+def callback_cost(rate: Rate, activations: Iterable[str | Activation], n_units: int) -> int:
+    """What a user's functions add to each sample, in multiply-adds."""
+    calls_back = callable(rate) or any(isinstance(activation, Activation) for activation in activations)
+    return CALLBACK_COST * (1 + n_units // 8) if calls_back else 0
+
+
+class LayerSettings(NamedTuple):
     activation: str | Activation
     rate: Rate
     rule: str = "delta"
@@ -51,10 +58,9 @@ class Layer(NamedTuple):
         # The automatic rate already bounds each step by the sample's length.
         engine.learner.set_rule(self.rule, self.bias, self.normalize and self.rate != "auto", stiffness)
         engine.learner.set_decay(self.decay)
-        if isinstance(self.activation, Activation) or callable(self.rate):
-            engine.cost = CALLBACK_COST * (1 + n_outputs // 8)
+        engine.cost = callback_cost(self.rate, [self.activation], n_outputs)
         engine.ordered = threshold
-        if start := _activation.at_zero(self.activation):
+        if start := _activation.traits(self.activation).at_zero:
             engine.expect(start)
         return engine
 

@@ -11,11 +11,13 @@ from deltarule._activation import Activation
 from deltarule._dataset import Dataset
 from deltarule._engines import Engine, Layers
 from deltarule._epochs import FitOptions, Trainer
-from deltarule._layer import CALLBACK_COST, Layer
-from deltarule._model import Setting, State
+from deltarule._layer import LayerSettings, callback_cost
+from deltarule._model import SavedState, Setting
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, Data, DType, DTypeLike, Rate
+
+SAMPLE_COST = 16  # multiply-adds per weight: without blocks, each sample waits on all the weights three times
 
 
 class Network(Supervised):
@@ -47,6 +49,8 @@ class Network(Supervised):
     hidden = Setting()
     activation = Setting()
     output_activation = Setting()
+    seed = Setting()
+    dtype = Setting()
 
     def __init__(
         self,
@@ -70,7 +74,7 @@ class Network(Supervised):
         if any(name in _activation.THRESHOLDS for name in self._activations):
             raise ValueError("a threshold activation has no derivative to propagate back")
         self._seed = _checks.count("seed", seed, at_least=0)
-        self._last_layer = Layer(output_activation, self._rate)
+        self._last_layer = LayerSettings(output_activation, self._rate)
         dtype = self._holding_dtype
         self._weights = None if weights is None else self._per_layer("weights", weights, 2, dtype)
         self._biases = None if biases is None else self._per_layer("biases", biases, 1, dtype)
@@ -145,10 +149,9 @@ class Network(Supervised):
         else:
             engine = Engine(learner, dtype, layers)
             engine.use_rate(self._rate)
-        engine.expect(_activation.at_zero(self._activations[1]))
-        engine.tiled, engine.cost = tiled, 16 * learner.n_weights
-        if callable(self._rate) or not all(isinstance(activation, str) for activation in self._activations):
-            engine.cost += CALLBACK_COST * (1 + sum(sizes[1:]) // 8)
+        engine.expect(_activation.traits(self._activations[1]).at_zero)
+        engine.tiled = tiled
+        engine.cost = SAMPLE_COST * learner.n_weights + callback_cost(self._rate, self._activations, sum(sizes[1:]))
         return engine
 
     def _new_engine(self, n_inputs: int, n_outputs: int, dtype: DType, sparse: bool) -> Engine:
@@ -158,14 +161,14 @@ class Network(Supervised):
         )
         rng = np.random.default_rng(self._seed)
         # Net inputs start where the hidden activation bends; a lone layer starts at zero.
-        width = bool(self._hidden) / _activation.traits(self._activations[0]).steepest ** 0.5
+        width = 1 / _activation.traits(self._activations[0]).steepest ** 0.5 if self._hidden else 0
         weights = self._weights or [rng.normal(0, width / n**0.5, (m, n)) for n, m in pairwise(sizes)]
         hidden_biases = [rng.normal(0, 0 if self._weights else width / 2, m) for m in self._hidden]
         layers = self._paired(weights, self._biases or [*hidden_biases, np.zeros(n_outputs)], sizes, dtype)
         if self._weights or not self._hidden:
             engine.assign(layers)
         else:  # random weights are meant for standard scores, where the rate is automatic
-            Engine.assign(engine, layers)
+            engine.assign_stored(layers)
         return engine
 
     def _trainer(self, engine: Engine, data: Dataset, options: FitOptions) -> Trainer:
@@ -187,7 +190,7 @@ class Network(Supervised):
         return {f"{name}{depth}": array for name, arrays in given.items() for depth, array in enumerate(arrays)}
 
     @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _from_state(cls, state: SavedState) -> Self:
         depths = range(len(state.settings["hidden"]) + 1)
         initial: dict[str, Any] = {
             name: [state.arrays[f"initial.{name}{depth}"] for depth in depths]

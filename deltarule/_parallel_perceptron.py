@@ -11,7 +11,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._errors import LearningFailedError
-from deltarule._model import Setting, State
+from deltarule._model import SavedState, Setting
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, DType
@@ -41,6 +41,7 @@ class ParallelPerceptron(Supervised):
 
     n_perceptrons = Setting()
     epsilon = Setting()
+    seed = Setting()
 
     def __init__(self, n_perceptrons: int | None = None, *, epsilon: float | None = None, seed: int = 0) -> None:
         super().__init__("auto", np.float64, 1)
@@ -75,16 +76,13 @@ class ParallelPerceptron(Supervised):
             self._replace(self.weights, _checks.finite_array("bias", values))
 
     def _replace(self, weights: Array, bias: Array) -> None:
-        if (weights.shape, bias.shape) != (self.weights.shape, self.bias.shape):
-            raise ValueError(f"weights and bias must keep the shapes {self.weights.shape} and {self.bias.shape}")
+        _checks.same_shape("weights", weights, self.weights)
+        _checks.same_shape("bias", bias, self.bias)
         if not (weights.any(axis=1) | (bias != 0)).all():
             raise ValueError("a perceptron's weights and bias cannot all be zero")
         self._assign([(weights, bias)])
         # Learning rescales them. Until then they show as given, so that the other half can be assigned to match.
         self._published = self.n_seen, [(_checks.read_only(weights), _checks.read_only(bias))]
-
-    def _given_shape(self) -> None:
-        return None
 
     def _new_engine(self, n_inputs: int, n_outputs: int, dtype: DType, sparse: bool) -> CommitteeEngine:
         if n_outputs != 1:
@@ -109,11 +107,8 @@ class ParallelPerceptron(Supervised):
     def _settings(self) -> dict[str, Any]:
         return {"n_perceptrons": self._given_count, "epsilon": self._epsilon, "seed": self._seed}
 
-    def _initial_arrays(self) -> dict[str, Array]:
-        return {}
-
     @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _from_state(cls, state: SavedState) -> Self:
         model = cls.__new__(cls)
         ParallelPerceptron.__init__(model, **state.settings)
         model._restore(state, model._new_engine, (model._count,))

@@ -25,6 +25,11 @@ MAX_CHUNK_ROWS = 24 << 10
 BLOCK_MULTIPLE = 24  # whole blocks of every kernel, so that cutting changes no rounding
 
 
+def whole_blocks(n_samples: int, block: int) -> int:
+    """Rounded down to whole blocks where there is one, and at least one sample."""
+    return n_samples - n_samples % block if n_samples >= block else max(n_samples, 1)
+
+
 def chunk_rows(engine: Engine, X: Table, buffered_outputs: bool, by_column: bool = False) -> int:
     """Rows per call of the core. The number of threads has no say, so it cannot change the result."""
     learner = engine.learner
@@ -32,7 +37,7 @@ def chunk_rows(engine: Engine, X: Table, buffered_outputs: bool, by_column: bool
     work = X.row_entries * per_input + OUTPUT_COST * learner.n_outputs + engine.cost
     buffered = (0 if X.is_ready(engine.dtype, by_column) else X.n_columns) + buffered_outputs * learner.n_outputs
     rows = min(CHUNK_WORK // work, max(CHUNK_VALUES // (buffered + 1), 4 * BLOCK_MULTIPLE), MAX_CHUNK_ROWS)
-    return rows - rows % BLOCK_MULTIPLE or max(rows, 1)
+    return whole_blocks(rows, BLOCK_MULTIPLE)
 
 
 def learning_spans(engine: Engine, start: int, stop: int, size: int) -> Iterator[slice]:

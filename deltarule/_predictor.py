@@ -12,7 +12,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine, Layers
 from deltarule._errors import NotFittedError, too_large
 from deltarule._inputs import as_table
-from deltarule._model import Model, State
+from deltarule._model import Model, SavedState
 from deltarule._native import thread_count
 from deltarule._tables import Table, spans
 from deltarule._types import Array, ArrayLike, Data, DType, DTypeLike
@@ -104,7 +104,15 @@ class Predictor(Model):
     # ---- Answers. Each first offers the call to the core, which takes it if it is short and plain.
 
     def predict(self, X: Data) -> Any:
-        """The outputs y = g(h), without learning. A 1-D `X` is one sample."""
+        """The outputs y = g(h), without learning. A 1-D `X` is one sample.
+
+        Examples
+        --------
+        >>> from deltarule import DeltaRule
+        >>> model = DeltaRule(weights=[2, 1])
+        >>> model.predict([[1, 0], [3, 1]]), model.predict([3, 1])
+        (array([2., 7.]), 7.0)
+        """
         with self._lock:
             y = (self._engine or self._fitted()).learner.predict_quickly(X, False)
             return self._outputs(X, False) if y is None else y
@@ -143,12 +151,12 @@ class Predictor(Model):
 
     def _initial_arrays(self) -> dict[str, Array]:
         """The constructor's array arguments."""
-        raise NotImplementedError
+        return {}
 
-    def _state(self) -> State:
+    def _state(self) -> SavedState:
         arrays = {f"initial.{name}": array for name, array in self._initial_arrays().items()}
         if self._engine is None:
-            return State(self._settings(), {}, arrays)
+            return SavedState(self._settings(), {}, arrays)
         learner = self._engine.learner
         scalars, learned_arrays = self._engine.export()
         learned = {
@@ -160,10 +168,12 @@ class Predictor(Model):
             "labels": self._labels,
             "engine": scalars,
         }
-        return State(self._settings(), learned, arrays | learned_arrays | {"loss_curve": np.array(self._loss_curve)})
+        return SavedState(
+            self._settings(), learned, arrays | learned_arrays | {"loss_curve": np.array(self._loss_curve)}
+        )
 
     def _restore(
-        self, state: State, build: Callable[[int, int, DType, bool], Engine], between: tuple[int, ...] = ()
+        self, state: SavedState, build: Callable[[int, int, DType, bool], Engine], between: tuple[int, ...] = ()
     ) -> None:
         """Rebuild the engine. `between` are the sizes of any layers between inputs and outputs."""
         learned = state.learned

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from deltarule import _checks, _events, _lessons
-from deltarule._associations import Associations, Parameters, PerLabel
+from deltarule._associations import Associations, PerLabel, Rates
 from deltarule._errors import require
 from deltarule._event_files import EventFile
 from deltarule._events import Chunk, Events, Labels
 from deltarule._labelled import Labelled, as_labelled, distinct_labels, select
 from deltarule._lessons import Recording
-from deltarule._model import Model, Setting, State
+from deltarule._model import Model, SavedState, Setting
 from deltarule._native._labels import Encoder, UnknownLabelError, Vocabulary
 from deltarule._types import Array, ArrayLike, DTypeLike
 
@@ -74,6 +74,8 @@ class RescorlaWagner(Model):
     lambda_ = Setting()
     duplicates = Setting()
     background = Setting()
+    only_outcomes = Setting()
+    dtype = Setting()
     threads = Setting()
 
     def __init__(
@@ -93,7 +95,7 @@ class RescorlaWagner(Model):
         if np.shape(betas) != (2,):
             raise TypeError(f"betas must be a pair, for outcomes present and absent, not {betas!r}")
         present, absent = (_checks.number("betas", beta, at_least=0, below=MAX_RATE) for beta in betas)
-        self._parameters = Parameters(
+        self._rates = Rates(
             _per_label("alpha", alpha, at_least=0, below=MAX_RATE), (present, absent), _per_label("lambda_", lambda_)
         )
         self._duplicates = _checks.choice("duplicates", duplicates, ("once", "count"))
@@ -110,7 +112,7 @@ class RescorlaWagner(Model):
         self._learning = False
 
     def _associations(self, start: Labelled) -> Associations:
-        return Associations(self._parameters, self._initial.values.dtype, self._threads, start)
+        return Associations(self._rates, self._initial.values.dtype, self._threads, start)
 
     # ---- State.
 
@@ -148,9 +150,7 @@ class RescorlaWagner(Model):
                         "the labels of weights are not the model's, in its order; make a new model from them"
                     )
             weights = _checks.finite_array("weights", values, self._learned.dtype)
-            if weights.shape != self.weights.shape:
-                raise ValueError(f"weights must keep the shape {self.weights.shape}, not {weights.shape}")
-            self._learned.assign(weights)
+            self._learned.assign(_checks.same_shape("weights", weights, self.weights))
 
     def to_pandas(self) -> Any:
         """A copy of the weights as a DataFrame, with a row per outcome and a column per cue."""
@@ -211,7 +211,14 @@ class RescorlaWagner(Model):
             return _lessons.joined(pieces, len(self._learned.outcomes), self._learned.dtype)
 
     def step(self, cues: Labels, outcomes: Labels = None) -> Array:
-        """Learn from one event, and return each outcome's activation from before the update."""
+        """Learn from one event, and return each outcome's activation from before the update.
+
+        Examples
+        --------
+        >>> model = RescorlaWagner(alpha=1, betas=(0.5, 0.5))
+        >>> model.step("light", "food"), model.step("light", "food")
+        (array([0.]), array([0.5]))
+        """
         with self._lock:
             state = self._learned
             present = self._outcome_encoder(state.outcomes, "error").known_row(outcomes)
@@ -224,6 +231,11 @@ class RescorlaWagner(Model):
         """Learn as `partial_fit` does, and return the weights of (cue, outcome) pairs after each event.
 
         The result is (n_events, n_pairs). A weight is zero until both its labels have appeared.
+
+        Examples
+        --------
+        >>> RescorlaWagner(alpha=1, betas=(0.5, 0.5)).trace(3 * [("light", "food")], [("light", "food")]).ravel()
+        array([0.5  , 0.75 , 0.875])
         """
         checked = [tuple(pair) if isinstance(pair, tuple | list) else () for pair in pairs]
         if not checked or any(len(pair) != 2 or not all(isinstance(label, str) for label in pair) for pair in checked):
@@ -260,6 +272,12 @@ class RescorlaWagner(Model):
             A lone string or ``set`` is one prediction, and gives (n_outcomes,).
         unknown : "error" or "ignore"
             What to do with a cue that the model has never met. Ignoring it gives it a weight of zero.
+
+        Examples
+        --------
+        >>> RescorlaWagner(weights={"food": {"light": 0.5, "tone": 0.25}}).predict([["light", "tone"], "tone"])
+        array([[0.75],
+               [0.25]])
         """
         _checks.choice("unknown", unknown, ("error", "ignore"))
         lone = isinstance(cue_sets, str) or (
@@ -313,7 +331,7 @@ class RescorlaWagner(Model):
         return list(self.cues), list(self.outcomes)
 
     def _settings(self) -> dict[str, Any]:
-        return self._parameters._asdict() | {
+        return self._rates._asdict() | {
             "duplicates": self._duplicates,
             "background": self._background,
             "only_outcomes": self._only,
@@ -321,19 +339,19 @@ class RescorlaWagner(Model):
             "threads": self._threads,
         }
 
-    def _state(self) -> State:
+    def _state(self) -> SavedState:
         learned = {
             "initial": [self._initial.cues, self._initial.outcomes],
             "labels": [list(self.cues), list(self.outcomes)],
             "n_seen": self.n_seen,
             "start": self._learned.start,
         }
-        return State(
+        return SavedState(
             self._settings(), learned, {"initial.weights": self._initial.values, "weights": self._learned.matrix.view()}
         )
 
     @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _from_state(cls, state: SavedState) -> Self:
         model, (settings, learned, arrays) = cls.__new__(cls), state
         if settings["only_outcomes"] not in (None, learned["initial"][1]):  # or rows would be made for the rest
             raise ValueError("the initial outcomes do not match only_outcomes")

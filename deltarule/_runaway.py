@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deltarule._associations import SMALL, Associations
+from deltarule._associations import Associations
 from deltarule._errors import DivergenceError
 from deltarule._events import Chunk
 from deltarule._types import Array
 
 RUNAWAY = 1e3  # activations this far beyond λ and the starting weights are divergence
+MAX_UNDO_BYTES = 1 << 28
 
 
 def step_sizes(state: Associations, chunk: Chunk) -> Array | None:
@@ -20,7 +21,7 @@ def step_sizes(state: Associations, chunk: Chunk) -> Array | None:
         return None
     entries, counts = np.unique(np.repeat(np.arange(chunk.n_rows), sizes) * n_cues + cues[:-1], return_counts=True)
     rows, cues = np.divmod(entries, n_cues)
-    steps = max(state.parameters.betas) * np.bincount(rows, state.alphas[cues] * counts**2.0, chunk.n_rows)
+    steps = max(state.rates.betas) * np.bincount(rows, state.alphas[cues] * counts**2.0, chunk.n_rows)
     return steps if steps.max() > 2 else None
 
 
@@ -31,7 +32,7 @@ def checkpoint(state: Associations, chunks: list[Chunk], shape: tuple[int, int])
     for chunk in chunks:
         used[chunk.cues[0][:-1]] = True
     cues = np.flatnonzero(used)
-    if len(cues) * matrix.stride * state.dtype.itemsize > 4 * SMALL and 8 * len(cues) > matrix.n_cues:
+    if len(cues) * matrix.stride * state.dtype.itemsize > MAX_UNDO_BYTES and 8 * len(cues) > matrix.n_cues:
         return None
     saved, n_seen = matrix.view()[cues], matrix.n_seen
 
@@ -49,8 +50,8 @@ def require_calm(state: Associations, chunk: Chunk, row: int, steps: Array, even
     scale = np.abs(state.matrix.lambdas).max(initial=0) * np.sqrt(steps[row]) + state.start * len(cues)
     if np.abs(state.matrix.step(cues)).max(initial=0) <= RUNAWAY * scale:
         return
-    factor, alpha = 0.99 * 2 / steps.max(), state.parameters.common_alpha
-    rate = factor * alpha * max(state.parameters.betas) if alpha else None
+    factor, alpha = 0.99 * 2 / steps.max(), state.rates.common_alpha
+    rate = factor * alpha * max(state.rates.betas) if alpha else None
     advice = f"Keep α·β below {rate:.3g}" if rate else f"Multiply the betas by less than {factor:.3g}"
     raise DivergenceError(
         f"learning diverged at event {event}: α·β is too large for events with {len(cues)} cues. {advice}.", event, rate

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deltarule import _checks
-from deltarule._checks import saved_array
 from deltarule._dataset import Dataset
 from deltarule._engines import AutomaticEngine
 from deltarule._errors import LearningFailedError
@@ -15,6 +14,8 @@ from deltarule._types import Array, DType
 
 if TYPE_CHECKING:
     from deltarule._native import _core
+
+FIXED = 3  # the row of a standardiser's moments that marks the columns whose scores stand still
 
 
 class StandardisedEngine(AutomaticEngine):
@@ -41,25 +42,29 @@ class StandardisedEngine(AutomaticEngine):
         centre, scale = self.map("inputs")
         return (weights * scale).astype(self.dtype), (bias - weights * scale @ centre).astype(self.dtype)
 
+    def in_scores(self, weights: Array, bias: Array) -> tuple[Array, Array]:
+        centre, scale = self.map("inputs")
+        return weights / scale, bias + weights @ centre
+
     def freeze(self) -> None:
         """Fix the scores for weights given in the user's units, which need a scale for every column."""
         for score in self.scores.values():
-            score.frozen, score.moments[3] = True, 1
+            score.frozen, score.moments[FIXED] = True, 1
             score.map[1][score.map[1] == 0] = 1
 
     def survey(self, data: Dataset) -> None:
         """Fix the scores from all the samples that have any weight."""
         for name, score in self.scores.items():
             table = data.X if name == "inputs" else data.T
-            score.moments[3] = 0
+            score.moments[FIXED] = 0
             for rows in spans(table.n_rows, max(1, CHUNK_VALUES // table.n_columns)):
                 chunk = table.dense(rows, self.dtype)
                 score.survey(chunk if data.sample_weight is None else chunk[data.sample_weight[rows] > 0])
             if not np.isfinite(score.moments).all():
                 raise LearningFailedError(table.longest_row()[0], 0)
-            score.frozen, score.moments[3] = True, self.map(name)[1] > 0  # a constant column may yet come to vary
+            score.frozen, score.moments[FIXED] = True, self.map(name)[1] > 0  # a constant column may yet come to vary
 
-    def _score_arrays(self) -> dict[str, Array]:
+    def _own_arrays(self) -> dict[str, Array]:
         return {
             f"{name}.{part}": array[:, : score.moments.shape[1]]
             for name, score in self.scores.items()
@@ -68,7 +73,7 @@ class StandardisedEngine(AutomaticEngine):
 
     def _arrays(self) -> tuple[list[Array], list[Array]]:
         by_input, others = super()._arrays()
-        return by_input, [*others, *self._score_arrays().values()]
+        return by_input, [*others, *self._own_arrays().values()]
 
     def _scalars(self) -> dict[str, Any]:
         return super()._scalars() | {name: [score.n_rows, score.frozen] for name, score in self.scores.items()}
@@ -78,12 +83,3 @@ class StandardisedEngine(AutomaticEngine):
         for name, score in self.scores.items():
             n_rows, frozen = scalars[name]
             score.n_rows, score.frozen = _checks.count("n_rows", n_rows, at_least=0), _checks.flag("frozen", frozen)
-
-    def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        scalars, arrays = super().export()
-        return scalars, arrays | {name: array.copy() for name, array in self._score_arrays().items()}
-
-    def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
-        for name, array in self._score_arrays().items():
-            array[:] = saved_array(arrays, name, array.shape, array.dtype)
-        super().restore(scalars, arrays)

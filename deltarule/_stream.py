@@ -29,12 +29,12 @@ class StreamEngine(AutomaticEngine):
         return [self._read(self.learner.publish())]
 
     def assign(self, parameters: Layers) -> None:
-        stream = self.learner
+        stream, (layer,) = self.learner, parameters
         centre = stream.scaler.running[0, : stream.n_inputs].copy()
         if stream.scaler.survey["n_rows"]:
             stream.uncentre()
-        super().assign(parameters * 2)
-        self._anchor_at(parameters[0][0])
+        self.assign_stored([layer, layer])  # the fast weights, and their average
+        self._anchor_at(layer[0])
         self.assigned = True
         if stream.steered:  # no review will come to centre the inputs again
             stream.move_centre(centre)
@@ -56,21 +56,17 @@ class StreamEngine(AutomaticEngine):
         for name, value in (scalars["schedule"] | scalars["survey"]).items():
             _checks.number(name, float(value), at_least=0, below=2.0**62 if name != "rate" else np.inf)
         self.learner.schedule, self.learner.scaler.survey = scalars["schedule"], scalars["survey"]
-        self.learner.scaler.index_centres()
+        self.learner.scaler.list_centred()
+
+    def _own_arrays(self) -> dict[str, Array]:
+        scaler = self.learner.scaler
+        return {"running": scaler.running[:, : self.learner.n_inputs], "moments": scaler.moments, "loss": self._loss}
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         scalars, arrays = super().export()
-        scaler, n_inputs = self.learner.scaler, self.learner.n_inputs
-        own = {"running": scaler.running[:, :n_inputs], "moments": scaler.moments, "loss": self._loss}
-        if self.learner.anchor:
-            arrays["anchor"] = self.learner.anchor.unpack()[0]
-        return scalars, arrays | {name: array.copy() for name, array in own.items()}
+        return scalars, arrays | ({"anchor": self.learner.anchor.unpack()[0]} if self.learner.anchor else {})
 
     def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
-        scaler, n_inputs = self.learner.scaler, self.learner.n_inputs
-        scaler.running[:, :n_inputs] = saved_array(arrays, "running", (4, n_inputs), self.dtype)
-        scaler.moments[:] = saved_array(arrays, "moments", (4, n_inputs), _checks.FLOAT64)
-        self._loss[:] = saved_array(arrays, "loss", self._loss.shape, _checks.FLOAT64)
         if "anchor" in arrays:
             self._anchor_at(saved_array(arrays, "anchor", self.learner.parameters.shape, self.dtype))
         super().restore(scalars, arrays)

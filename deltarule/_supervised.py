@@ -53,7 +53,7 @@ class Supervised(Predictor):
 
     def _given_shape(self) -> tuple[int, int] | None:
         """(inputs, outputs), if the constructor's arguments fix them."""
-        raise NotImplementedError
+        return None
 
     def _trainer(self, engine: Engine, data: Dataset, options: FitOptions) -> Trainer:
         raise NotImplementedError
@@ -151,6 +151,7 @@ class Supervised(Predictor):
         max_epochs : int
             Without `epochs`, give up here with a `ConvergenceWarning`.
         tol : float
+            The share by which the loss must fall to count as falling.
         batch_size : int or None
             Samples whose updates are computed from the same weights and summed; None for all.
         momentum : float
@@ -229,14 +230,28 @@ class Supervised(Predictor):
         return cast("Array | None", y)
 
     def partial_fit(self, X: Data, T: Data | None = None, *, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from each sample once, in the given order, from the present weights."""
+        """Learn from each sample once, in the given order, from the present weights.
+
+        Examples
+        --------
+        >>> from deltarule import DeltaRule
+        >>> DeltaRule(rate=0.5, bias=False).partial_fit([[1], [1]], [1, 1]).weights
+        array([[0.75]])
+        """
         with self._lock:
             if not _is_empty_list(X, T):
                 self._learn(self._dataset(X, T, sample_weight), False)
         return self
 
     def adapt(self, X: Data, T: Data | None = None) -> Array:
-        """Learn as `partial_fit` does, and return each sample's output from before its update."""
+        """Learn as `partial_fit` does, and return each sample's output from before its update.
+
+        Examples
+        --------
+        >>> from deltarule import DeltaRule
+        >>> DeltaRule(rate=0.5, bias=False).adapt([[1], [1], [1]], [1, 1, 1])
+        array([0.  , 0.5 , 0.75])
+        """
         with self._lock:
             if _is_empty_list(X, T):
                 return np.empty(0)
@@ -244,7 +259,15 @@ class Supervised(Predictor):
             return outputs[:, 0] if data.T.flat else outputs
 
     def step(self, x: Data, t: ArrayLike | None = None) -> Any:
-        """Learn from one sample, and return its output from before the update: a float if `t` is a number."""
+        """Learn from one sample, and return its output from before the update: a float if `t` is a number.
+
+        Examples
+        --------
+        >>> from deltarule import DeltaRule
+        >>> model = DeltaRule(rate=0.5, bias=False)
+        >>> model.step([1], 1), model.step([1], 1)
+        (0.0, 0.5)
+        """
         with self._lock:
             y = None if self._learner is None else self._learner.step(x, t)
             return self._step_slowly(x, t) if y is None else y

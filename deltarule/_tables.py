@@ -18,8 +18,8 @@ MAX_COLUMNS = 2**31 - 1
 Rows = slice | Array
 
 
-def spans(n_rows: int, size: int, start: int = 0) -> Iterator[slice]:
-    for first in range(start, n_rows, size):
+def spans(n_rows: int, size: int) -> Iterator[slice]:
+    for first in range(0, n_rows, size):
         yield slice(first, min(first + size, n_rows))
 
 

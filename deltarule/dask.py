@@ -17,8 +17,9 @@ from deltarule._errors import DivergenceError, require
 from deltarule._event_files import EventFile
 from deltarule._events import Events
 from deltarule._labelled import Labelled
-from deltarule._model import State
+from deltarule._model import SavedState
 from deltarule._native import core_for
+from deltarule._passes import BLOCK_MULTIPLE
 from deltarule._rescorla_wagner import RescorlaWagner
 from deltarule._tables import spans
 from deltarule._types import Array, DType
@@ -33,7 +34,7 @@ __all__ = ["learn", "learn_events"]
 
 SHARD_BYTES = 1 << 28
 SHARED_ARRAYS = ("running", "moments", "loss_curve")  # of a layer's state; all others go by output
-ROW_MULTIPLE = 384  # whole segments of every kernel, so that cutting the rows changes no rounding
+ROW_MULTIPLE = 16 * BLOCK_MULTIPLE  # whole segments of every kernel, so that cutting the rows changes no rounding
 
 
 def _shards(n_outputs: int, bytes_per_output: int, shards: int | None) -> list[slice]:
@@ -106,12 +107,11 @@ def learn_events(
 def _shard_of(model: DeltaRule, outputs: slice, n_outputs: int) -> DeltaRule:
     """A model of some of the outputs, in the same state and on one thread."""
     settings, learned, arrays = model._state()
-    if len(model._initial.get("bias", range(n_outputs))) != n_outputs:
-        raise ValueError(f"bias has {len(model._initial['bias'])} values, but there are {n_outputs} outputs")
+    model._initial_bias(n_outputs)  # refuses one of the wrong length, which slicing would hide
     if learned:
         learned |= {"shape": [learned["shape"][0], outputs.stop - outputs.start], "labels": (None, None)}
     arrays = {name: array if name in SHARED_ARRAYS else array[outputs] for name, array in arrays.items()}
-    return DeltaRule._from_state(State(settings | {"threads": 1}, learned, arrays))
+    return DeltaRule._from_state(SavedState(settings | {"threads": 1}, learned, arrays))
 
 
 def _learn_rows(model: DeltaRule, X: Array, T: Array, first_row: int, shape: tuple[int, int, DType, bool]) -> DeltaRule:

@@ -58,7 +58,15 @@ def _name_ticks(axis: Any, labels: Sequence[object] | None, **style: Any) -> Non
 
 
 def learning_curve(model: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The loss in each epoch of the model's last `fit`."""
+    """The loss in each epoch of the model's last `fit`.
+
+    Examples
+    --------
+    >>> from deltarule import DeltaRule
+    >>> learning_curve(DeltaRule(rate=0.1).fit([[1], [2]], [3, 5], epochs=20)).get_xlabel()
+    'epoch'
+    >>> pyplot.close()
+    """
     curve = np.array(_unwrapped(model).loss_curve)
     if not curve.size:
         raise ValueError("the model has no loss curve: call fit first")
@@ -74,7 +82,16 @@ def learning_curve(model: Any, *, ax: Axes | None = None, label: str | None = No
 
 
 def trace(trajectories: ArrayLike, pairs: Sequence[tuple[str, str]], *, ax: Axes | None = None) -> Axes:
-    """Weights trial by trial, as `RescorlaWagner.trace` gave them for these (cue, outcome) pairs."""
+    """Weights trial by trial, as `RescorlaWagner.trace` gave them for these (cue, outcome) pairs.
+
+    Examples
+    --------
+    >>> from deltarule import RescorlaWagner
+    >>> pairs = [("light", "food")]
+    >>> trace(RescorlaWagner().trace(50 * pairs, pairs), pairs).get_xlabel()
+    'trial'
+    >>> pyplot.close()
+    """
     values = np.asarray(trajectories)
     if values.ndim != 2 or values.shape[1] != len(pairs):
         raise ValueError(
@@ -90,7 +107,15 @@ def trace(trajectories: ArrayLike, pairs: Sequence[tuple[str, str]], *, ax: Axes
 
 
 def weights(model: Any, *, ax: Axes | None = None, layer: int = 0) -> Axes:
-    """The weights, as bars for one output and as a heat map for several. `layer` picks one of a network's."""
+    """The weights, as bars for one output and as a heat map for several. `layer` picks one of a network's.
+
+    Examples
+    --------
+    >>> from deltarule import DeltaRule
+    >>> len(weights(DeltaRule(weights=[2, -1, 3])).patches)
+    3
+    >>> pyplot.close()
+    """
     inputs, outputs = _labels(model)
     model = _unwrapped(model)
     values = model.weights if isinstance(model.weights, np.ndarray) else model.weights[layer]
@@ -118,6 +143,14 @@ def decision_boundary(model: Any, X: Data, T: ArrayLike, *, ax: Axes | None = No
     """The samples of a problem with two inputs, on the regions that the model gives to each class.
 
     `T` holds each sample's class, or one column per class. One output chooses the class whose target is nearest.
+
+    Examples
+    --------
+    >>> from deltarule import DeltaRule
+    >>> X, either = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1]
+    >>> decision_boundary(DeltaRule().fit(X, either), X, either).get_xlabel()
+    'input 0'
+    >>> pyplot.close()
     """
     table = as_table("X", X)
     if table.n_columns != 2:
@@ -164,6 +197,13 @@ def error_surface(model: Any, X: Data, T: ArrayLike, *, ax: Axes | None = None, 
     """E over the two parameters of a single unit, with the path that `fit` takes, epoch by epoch.
 
     The parameters are two weights, or one weight and the bias. A copy of the model is fitted with `fit_options`.
+
+    Examples
+    --------
+    >>> from deltarule import DeltaRule
+    >>> error_surface(DeltaRule(rate=0.1), [[1], [2]], [3, 5], epochs=20).get_ylabel()
+    'bias'
+    >>> pyplot.close()
     """
     model = _unwrapped(model)
     table, targets = as_table("X", X), as_table("T", T, flat_is="column")

@@ -1,13 +1,12 @@
 """The delta rule as scikit-learn estimators. Needs the ``sklearn`` extra."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from deltarule._activation import Activation, checked, evaluate
+from deltarule._activation import Activation, Traits, checked, evaluate, traits
 from deltarule._delta_rule import DeltaRule
 from deltarule._errors import require
 from deltarule._inputs import as_table, sample_weights
@@ -81,6 +80,7 @@ class _DeltaEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def intercept_(self) -> Array:
+        """The bias of each output."""
         return self.model_.bias
 
     @property
@@ -90,6 +90,7 @@ class _DeltaEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_iter_(self) -> int:
+        """The epochs of the last `fit`."""
         return len(self.model_.loss_curve)
 
     def _validate(self, X: Data, reset: bool, **targets: Any) -> Any:
@@ -150,6 +151,7 @@ class DeltaRegressor(RegressorMixin, _DeltaEstimator):  # type: ignore[misc]
         return self.model_.weights[0] if self._flat else self.model_.weights
 
     def fit(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> Self:
+        """Start again from zero weights, and train over epochs."""
         with _all_or_nothing(self):
             X, y = self._validate(X, True, y=y, multi_output=True, y_numeric=True)
             self._fit(X, y, sample_weight)
@@ -164,6 +166,7 @@ class DeltaRegressor(RegressorMixin, _DeltaEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Data) -> Array:
+        """The outputs, shaped as y was."""
         X = self._checked(X)
         return np.asarray(self.model_.predict(X))
 
@@ -230,17 +233,8 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
         return tags
 
     @property
-    def _low(self) -> int:
-        """The target for "no". With -1, the outputs change sign where the net inputs do."""
-        return -int(evaluate(checked("activation", self.activation), np.array([-8.0]))[0][0] < -0.1)
-
-    @property
-    def _halfway(self) -> float:
-        """The net input at which the output is as near "yes" as "no"."""
-        if isinstance(self.activation, str):
-            return {"relu": 0.5, "leaky_relu": 0.5, "softplus": math.log(math.expm1(0.5))}.get(self.activation, 0)
-        h = np.linspace(-8, 8, 1601)
-        return 0 if self._low else float(np.interp(0.5, evaluate(self.activation, h)[0], h))
+    def _traits(self) -> Traits:
+        return traits(checked("activation", self.activation))
 
     def _labelled(self, X: Data, y: Data, reset: bool) -> tuple[Any, Array, bool]:
         X, labels = self._validate(X, reset, y=y, multi_output=True)
@@ -260,7 +254,7 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
             raise ValueError(f"y holds {y[present.any(axis=1).argmin()]}, which is not among the classes {classes}")
         if len(classes) == 2 and not multi_label:
             present = present[:, 1:]
-        return present if self._low == 0 else np.where(present, np.int8(1), np.int8(-1))
+        return np.where(present, np.int8(1), np.int8(-1)) if self._traits.signed else present
 
     def _weights(self, y: Array, classes: Array, sample_weight: ArrayLike | None) -> ArrayLike | None:
         if self.class_weight is None:
@@ -272,6 +266,7 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
         return np.asarray(by_class if sample_weight is None else by_class * sample_weights(sample_weight, len(y)))
 
     def fit(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> Self:
+        """Start again from zero weights, and train over epochs."""
         with _all_or_nothing(self):
             X, labels, multi_label = self._labelled(X, y, reset=True)
             classes = np.arange(labels.shape[1]) if multi_label else np.unique(labels)
@@ -303,10 +298,11 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
     def decision_function(self, X: Data) -> Array:
         """Each class's net input, positive for "yes"; for two classes, that of the second."""
         X = self._checked(X)
-        h: Array = self.model_.net_input(X) - self._halfway
+        h: Array = self.model_.net_input(X) - self._traits.halfway
         return h[:, 0] if h.shape[1] == 1 else h
 
     def predict(self, X: Data) -> Array:
+        """Each sample's class; if multi-label, a 0 or 1 per label."""
         h = self.decision_function(X)
         if self._multi_label:
             return (h >= 0).astype(int)
@@ -320,7 +316,8 @@ class DeltaClassifier(ClassifierMixin, _DeltaEstimator):  # type: ignore[misc]
             rescale = log_p.shape[1] > 1 and not self._multi_label
             p: Array = np.exp(log_p - log_p.max(axis=1, keepdims=True) if rescale else log_p)
         else:
-            p = np.clip((self.model_.predict(X) - self._low) / (1 - self._low), 1e-15, 1)
+            y = self.model_.predict(X)
+            p = np.clip((y + 1) / 2 if self._traits.signed else y, 1e-15, 1)
         if self._multi_label:
             return p
         return np.hstack([1 - p, p]) if p.shape[1] == 1 else p / p.sum(axis=1, keepdims=True)

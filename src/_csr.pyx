@@ -1,4 +1,4 @@
-"""Checks the index arrays of a compressed sparse matrix before anything reads through them."""
+"""Loops over the index arrays of compressed sparse rows."""
 
 from libc.stdint cimport int32_t, uint32_t
 
@@ -43,3 +43,14 @@ def inspect_columns(const int32_t[::1] columns not None, const Py_ssize_t[::1] s
                 repeats |= last_row[column[k]] == row + 1
                 last_row[column[k]] = row + 1
     return True, repeats
+
+
+def count_pairs(double[:, ::1] out not None, const int[::1] a not None, const Py_ssize_t[::1] a_starts not None,
+                const int[::1] b not None, const Py_ssize_t[::1] b_starts not None, const double[::1] times not None):
+    """out[i, j] += times[row] for every i in a row of `a` and j in the same row of `b`."""
+    cdef Py_ssize_t row, i, j
+    with nogil:
+        for row in range(times.shape[0]):
+            for i in range(a_starts[row], a_starts[row + 1]):
+                for j in range(b_starts[row], b_starts[row + 1]):
+                    out[a[i], b[j]] += times[row]

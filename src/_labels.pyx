@@ -170,14 +170,3 @@ def encode(events, bint table, Encoder cues not None, Encoder outcomes not None,
 def ngrams(str text not None, Py_ssize_t n):
     """Each run of n letters; a shorter text is the only one."""
     return [PyUnicode_Substring(text, start, start + n) for start in range(max(len(text) - n, 0) + 1)]
-
-
-def count_pairs(double[:, ::1] out not None, const int[::1] a not None, const Py_ssize_t[::1] a_starts not None,
-                const int[::1] b not None, const Py_ssize_t[::1] b_starts not None, const double[::1] times not None):
-    """out[i, j] += times[row] for every i in a row of `a` and j in the same row of `b`."""
-    cdef Py_ssize_t row, i, j
-    with nogil:
-        for row in range(times.shape[0]):
-            for i in range(a_starts[row], a_starts[row + 1]):
-                for j in range(b_starts[row], b_starts[row + 1]):
-                    out[a[i], b[j]] += times[row]

@@ -8,6 +8,9 @@ ACTIVATIONS = (
     "compiled", "callback",
 )
 
+cdef extern from *:
+    const double LEAK "0.01"    # the leaky rectifier's slope below zero
+
 ctypedef double (*ScalarFunction)(double) noexcept nogil
 
 cdef struct Function:
@@ -37,7 +40,7 @@ cdef inline void activate(const Function* f, vec h, Py_ssize_t count, vec* y, ve
     elif kind == RELU:
         y[0], slope[0] = larger(zero, h), where_less(h, zero, zero, one)
     elif kind == LEAKY_RELU:
-        slope[0] = where_less(h, zero, splat(0.01), one)
+        slope[0] = where_less(h, zero, splat(<real>LEAK), one)
         y[0] = slope[0] * h
     elif kind == STEP or kind == SIGN:
         y[0], slope[0] = where_less(h, zero, splat(0 if kind == STEP else -1), one), zero

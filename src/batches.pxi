@@ -6,6 +6,18 @@ cdef struct Descent:
     Py_ssize_t batch_size
     Py_ssize_t pending      # samples of the unfinished batch, whose deltas wait in the velocity
     double momentum
+    bint completes          # whether the present piece ends its batch
+
+
+cdef inline Py_ssize_t next_piece(Descent* descent, Py_ssize_t size, Py_ssize_t left, bint ends_batch) noexcept nogil:
+    """Cut a piece of up to `size` from the samples `left`, within one batch. Return its size."""
+    size = min(size, left, descent.batch_size - descent.pending)
+    descent.completes = descent.pending + size == descent.batch_size or (ends_batch and size == left)
+    return size
+
+
+cdef inline void count_piece(Descent* descent, Py_ssize_t size) noexcept nogil:
+    descent.pending = 0 if descent.completes else descent.pending + size
 
 
 cdef inline real squared_length(const Inputs* inputs, Py_ssize_t sample, Py_ssize_t n_inputs) noexcept nogil:
@@ -39,7 +51,7 @@ cdef Py_ssize_t calm_deltas(Job* job, Py_ssize_t first, real* outputs, const rea
     cdef int b
     cdef real targets[MAX_LANES]
     cdef vec t, y, peak = splat(job.state.peak[0]), loss = splat(0)
-    cdef vec calm = splat(<real>min(RUNAWAY * job.state.peak[0], LARGEST / job.batch.size))
+    cdef vec calm = splat(<real>min(RUNAWAY_SQUARED * job.state.peak[0], LARGEST / job.batch.size))
     while first + LANES <= job.batch.size:
         if job.batch.t_order:
             for b in range(LANES):
@@ -98,16 +110,15 @@ cdef void add_rows(real* sums, const real* rows, Py_ssize_t n_rows, Py_ssize_t w
         j += LANES
 
 
-cdef void descend(Job* job, State* velocity, const Descent* descent, bint ends_batch,
-                  Py_ssize_t threads) noexcept nogil:
+cdef void descend(Job* job, State* velocity, const Descent* descent, Py_ssize_t threads) noexcept nogil:
     """Apply the deltas in job.batch.out, or hold them back until their batch ends."""
     cdef State* state = &job.state
-    if ends_batch and not descent.pending and not descent.momentum:
+    if descent.completes and not descent.pending and not descent.momentum:
         decay(state, job.rule.keep)
         add_deltas(job, state, threads)
         return
     add_deltas(job, velocity, threads)
-    if ends_batch:
+    if descent.completes:
         decay(state, job.rule.keep)
         apply_velocity(state.w.values, 1 / state.scale, velocity.w.values, descent.momentum, stored_size(&state.w))
         apply_velocity(state.bias, 1, velocity.bias, descent.momentum, round_up(state.w.n_outputs, LANES))

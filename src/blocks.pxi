@@ -8,10 +8,14 @@
 cdef struct Block:
     real scale[MAX_SAMPLES]     # of the weights, as each sample meets them
     real rate[MAX_SAMPLES]
-    real push[MAX_SAMPLES]      # rate over the scale after the sample's decay
+    real stored_rate[MAX_SAMPLES]   # α for the stored weights: over their scale after the sample's decay
     real norm[MAX_SAMPLES]
     real coupling[MAX_SAMPLES][MAX_SAMPLES]     # [b][c]: the change in h_b per unit of c's signal
     bint gentle
+
+cdef struct Responses:
+    vec signal[MAX_SAMPLES][MAX_VECTORS]    # δ / α
+    vec squared_error[MAX_SAMPLES][MAX_VECTORS]
 
 cdef struct Units:
     # A panel's per-output state, in registers while a run of blocks passes.
@@ -25,26 +29,27 @@ cdef inline bint gram_square(Block* block, Rows* rows, const real** direction, i
     """One square of `gram_matrix`."""
     cdef int p, q, count
     cdef bint within = True, diagonal = row == column
-    cdef vec sums[4][4]
+    cdef vec sums[SQUARE][SQUARE]
     cdef vec four
     lane_products(sums, rows.x + row, side, direction + column, side, diagonal, rows.size, rows.ahead + 2,
-                  2 if side == 4 and row == 0 else 0)
+                  2 if side == SQUARE and row == 0 else 0)
     for p in range(side):
         count = p + 1 if diagonal else side
-        for q in range(4):
+        for q in range(SQUARE):
             if q < count and q % LANES == 0:
                 four = totals(sums[p][q], sums[p][q + 1], sums[p][2], sums[p][3], count)
                 within &= all_at_most(four, limit)
-                store_lanes(&block.coupling[row + p][column + q], madd(four, factor, offset), min(4, <int>LANES))
+                store_lanes(&block.coupling[row + p][column + q], madd(four, factor, offset),
+                            min(<int>SQUARE, <int>LANES))
     return within
 
 
 cdef inline bint gram_matrix(int samples, Block* block, Rows* rows, const real** direction,
                              vec factor, vec offset, vec limit) noexcept nogil:
     """coupling[b][c] = factor·(x[b]·direction[c]) + offset for c ≤ b. Whether all products are within `limit`."""
-    cdef int side = samples if samples <= 4 else samples // 2
+    cdef int side = samples if samples <= SQUARE else samples // 2
     cdef bint within = gram_square(block, rows, direction, 0, 0, side, factor, offset, limit)
-    if samples > 4:
+    if samples > SQUARE:
         within &= gram_square(block, rows, direction, side, 0, side, factor, offset, limit)
         within &= gram_square(block, rows, direction, side, side, side, factor, offset, limit)
     return within
@@ -58,14 +63,34 @@ cdef inline real plain_limit(const Job* job) noexcept nogil:
     return <real>min(min(rule.cap, 2 / rule.stiffness) / rule.rate - rule.bias_input, LARGEST)
 
 
-cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, Py_ssize_t first,
-                               real limit) noexcept nogil:
-    """Work out what all outputs share, and decay the weights past the block."""
+cdef inline void plan_each_sample(Shape shape, Block* block, Job* job, Py_ssize_t first) noexcept nogil:
+    """Turn a block's products into couplings where the samples differ in rate or scale, and decay the weights."""
     cdef int b, c
     cdef const Rule* rule = &job.rule
-    cdef real rate = <real>rule.rate if limit >= 0 else 1
-    cdef vec offset = splat(rate * rule.bias_input if limit >= 0 else 0)
-    cdef bint plain = False
+    for b in range(shape.samples):
+        block.norm[b] = block.coupling[b][b] + rule.bias_input
+        block.rate[b] = block.stored_rate[b] = sample_rate(rule, &job.batch, first + b, block.norm[b])
+        block.gentle &= is_gentle(rule, block.rate[b], block.norm[b])
+        block.scale[b] = <real>job.state.scale
+        if rule.keep != 1:
+            job.state.scale *= rule.keep
+            block.stored_rate[b] = <real>(block.rate[b] / job.state.scale)
+        for c in range(b):
+            block.coupling[b][c] = (block.coupling[b][c] * (block.scale[b] * block.stored_rate[c])
+                                    + rule.bias_input * block.rate[c])
+
+
+cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, Py_ssize_t first,
+                               real limit) noexcept nogil:
+    """Work out what all outputs share.
+
+    Nearly always every sample is within the plain `limit` and takes the rule's own rate. So the products become
+    couplings at that rate as they are made, and are turned back if a sample proves too long.
+    """
+    cdef int b, c
+    cdef bint plain = False, expects_plain = limit >= 0
+    cdef real rate = <real>job.rule.rate if expects_plain else 1
+    cdef vec offset = splat(rate * job.rule.bias_input if expects_plain else 0)
     if shape.samples == 1:
         block.coupling[0][0] = dot(rows.x[0], rows.direction[0], rows.size)
     elif job.batch.inputs.x == job.batch.inputs.direction:  # half the loads
@@ -73,29 +98,19 @@ cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, 
     else:
         plain = gram_matrix(shape.samples, block, rows, rows.direction, splat(rate), offset, splat(limit))
     block.gentle = True
-    if plain and limit >= 0:
+    if expects_plain and plain:
         for b in range(shape.samples):
-            block.scale[b], block.rate[b], block.push[b] = 1, rate, rate
+            block.scale[b], block.rate[b], block.stored_rate[b] = 1, rate, rate
         return
-    if shape.samples > 1 and limit >= 0:    # the guess was wrong: recover the products
+    if expects_plain and shape.samples > 1:
         for b in range(shape.samples):
             for c in range(b + 1):
-                block.coupling[b][c] = block.coupling[b][c] * (1 / rate) - rule.bias_input
-    for b in range(shape.samples):
-        block.norm[b] = block.coupling[b][b] + rule.bias_input
-        block.rate[b] = block.push[b] = sample_rate(rule, &job.batch, first + b, block.norm[b])
-        block.gentle &= is_gentle(rule, block.rate[b], block.norm[b])
-        block.scale[b] = <real>job.state.scale
-        if rule.keep != 1:
-            job.state.scale *= rule.keep
-            block.push[b] = <real>(block.rate[b] / job.state.scale)
-        for c in range(b):
-            block.coupling[b][c] = (block.coupling[b][c] * (block.scale[b] * block.push[c])
-                                    + rule.bias_input * block.rate[c])
+                block.coupling[b][c] = block.coupling[b][c] * (1 / rate) - job.rule.bias_input
+    plan_each_sample(shape, block, job, first)
 
 
 cdef inline int first_failure(Shape shape, const Job* job, const Block* block, const Units* units,
-                              vec squared_error[][MAX_VECTORS]) noexcept nogil:
+                              const Responses* responses) noexcept nogil:
     """The block's first sample whose error is not finite or has run away; or −1."""
     cdef int b, v
     cdef bint sound = block.gentle
@@ -104,49 +119,52 @@ cdef inline int first_failure(Shape shape, const Job* job, const Block* block, c
     if not sound:
         for b in range(shape.samples):
             for v in range(shape.vectors):
-                if has_failed(job, block.rate[b], 0 if block.gentle else block.norm[b], squared_error[b][v],
+                if has_failed(job, block.rate[b], 0 if block.gentle else block.norm[b], responses.squared_error[b][v],
                               units.peak[v]):
                     return b
     return -1
 
 
-cdef inline int block_deltas(Shape shape, bint linear, const Job* job, const Block* block, Py_ssize_t first,
-                             Units* units, vec h[][MAX_VECTORS], vec delta[][MAX_VECTORS]) noexcept nogil:
-    """Turn a block's weighted sums into its deltas, sample by sample. Return the one that failed, or −1."""
-    cdef int b, c, v, failed
-    cdef vec net, t, y, slope, error
-    cdef vec signal[MAX_SAMPLES][MAX_VECTORS]
-    cdef vec squared_error[MAX_SAMPLES][MAX_VECTORS]
+cdef inline void block_deltas(Shape shape, bint linear, const Job* job, const Block* block, Py_ssize_t first,
+                              Units* units, Responses* responses, vec h[][MAX_VECTORS],
+                              vec delta[][MAX_VECTORS]) noexcept nogil:
+    """Turn a block's weighted sums into its net inputs and its deltas, sample by sample."""
+    cdef int b, c, v
+    cdef vec net, t, y, slope, signal, error
     cdef const Weights* w = &job.state.w
     for b in range(shape.samples):
         for v in range(shape.vectors):
             t = load_outputs(shape, w, targets_of(&job.batch, first + b), v)
             net = madd(splat(block.scale[b]), h[b][v], units.bias[v])
-            for c in range(b):
-                net = madd(splat(block.coupling[b][c]), signal[c][v], net)
-            if linear:
-                signal[b][v] = error = t - net
+            for c in range(b):  # the updates of the block's earlier samples
+                net = madd(splat(block.coupling[b][c]), responses.signal[c][v], net)
+            if linear:          # g(h) = h and g′(h) = 1
+                signal = error = t - net
             else:
                 activate(&job.rule.activation, net, outputs_in(shape, w, v), &y, &slope)
-                signal[b][v] = learning_signal(job.rule.kind, t, y, slope)
+                signal = learning_signal(job.rule.kind, t, y, slope)
                 error = (t - y) * first_lanes(outputs_in(shape, w, v))
-            delta[b][v] = splat(block.push[b]) * signal[b][v]
+            delta[b][v] = splat(block.stored_rate[b]) * signal
 
-            h[b][v] = net
-            squared_error[b][v] = error * error
-            units.loss[v] = units.loss[v] + squared_error[b][v]
+            h[b][v], responses.signal[b][v], responses.squared_error[b][v] = net, signal, error * error
+            units.loss[v] = units.loss[v] + error * error
             units.peak[v] = larger(units.peak[v], t * t)
-    if job.batch.out:
-        for b in range(shape.samples):
-            for v in range(shape.vectors):
-                store_outputs(shape, w, job.batch.out + (first + b) * job.batch.out_stride, v, h[b][v])
-    failed = first_failure(shape, job, block, units, squared_error)
-    if failed >= 0:
-        return failed
+
+
+cdef inline void store_net_inputs(Shape shape, const Job* job, Py_ssize_t first, vec h[][MAX_VECTORS]) noexcept nogil:
+    cdef int b, v
     for b in range(shape.samples):
         for v in range(shape.vectors):
-            units.bias[v] = madd(splat(job.rule.bias_input * block.rate[b]), signal[b][v], units.bias[v])
-    return -1
+            store_outputs(shape, &job.state.w, job.batch.out + (first + b) * job.batch.out_stride, v, h[b][v])
+
+
+cdef inline void update_bias(Shape shape, const Job* job, const Block* block, Units* units,
+                             const Responses* responses) noexcept nogil:
+    """b += Σ δ"""
+    cdef int b, v
+    for b in range(shape.samples):
+        for v in range(shape.vectors):
+            units.bias[v] = madd(splat(job.rule.bias_input * block.rate[b]), responses.signal[b][v], units.bias[v])
 
 
 cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t first, Py_ssize_t n_blocks,
@@ -158,6 +176,7 @@ cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t 
     cdef Job job = shared[0]    # a local copy cannot alias the weights, so its fields stay in registers
     cdef Rows rows
     cdef Units units
+    cdef Responses responses
     cdef Block only
     cdef Block* block
     cdef vec h[MAX_SAMPLES][MAX_VECTORS]
@@ -174,10 +193,14 @@ cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t 
         if not prepared:
             prepare_block(shape, block, &job, &rows, first, limit)
         weighted_sums(shape, &job.state.w, &rows, h)
-        failed = block_deltas(shape, linear, &job, block, first, &units, h, delta)
+        block_deltas(shape, linear, &job, block, first, &units, &responses, h, delta)
+        if job.batch.out:
+            store_net_inputs(shape, &job, first, h)
+        failed = first_failure(shape, &job, block, &units, &responses)
         if failed >= 0:
             fail_at(shared, first + failed)
             return
+        update_bias(shape, &job, block, &units, &responses)
         update(shape, &job.state.w, &rows, delta)
         first += shape.samples
 

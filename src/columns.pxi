@@ -6,6 +6,7 @@ cdef extern from *:
 
 cdef enum:
     COLUMN_VECTORS = 4
+    MAX_COLUMN_OUTPUTS = 6
 
 
 cdef inline void sum_column_block(int outputs, const Job* job, Py_ssize_t first_output, Py_ssize_t first,
@@ -15,10 +16,10 @@ cdef inline void sum_column_block(int outputs, const Job* job, Py_ssize_t first_
     cdef Weights w = job.state.w
     cdef const real* column = job.batch.inputs.x + first
     cdef real* out = job.batch.out + first * out_stride + first_output
-    cdef const real* weights[6]
+    cdef const real* weights[MAX_COLUMN_OUTPUTS]
     cdef vec x[COLUMN_VECTORS]
-    cdef vec sums[6][COLUMN_VECTORS]
-    cdef real h[6][COLUMN_VECTORS * MAX_LANES]
+    cdef vec sums[MAX_COLUMN_OUTPUTS][COLUMN_VECTORS]
+    cdef real h[MAX_COLUMN_OUTPUTS][COLUMN_VECTORS * MAX_LANES]
     for j in range(outputs):
         weights[j] = weight_at(&w, first_output + j, 0)
         for v in range(COLUMN_VECTORS):
@@ -58,5 +59,6 @@ cdef void sum_columns(const Job* job) noexcept nogil:
         if j < n_outputs:
             sum_column_block(1, job, j, first, block)
         first += block
-    for j in range(n_outputs if first < job.batch.size else 0):
-        sum_column_block(1, job, j, first, job.batch.size - first)
+    if first < job.batch.size:
+        for j in range(n_outputs):
+            sum_column_block(1, job, j, first, job.batch.size - first)

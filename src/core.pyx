@@ -43,6 +43,7 @@ include "lone.pxi"
 include "columns.pxi"
 include "panels.pxi"
 include "threads.pxi"
+include "prediction.pxi"
 include "batches.pxi"
 
 # The models.

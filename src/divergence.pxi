@@ -1,7 +1,7 @@
 # The test for divergence: an error far beyond the scale of the problem, at a step that can enlarge errors.
 
 cdef extern from *:
-    const double RUNAWAY "1e6"      # how far beyond, in squares
+    const double RUNAWAY_SQUARED "1e6"  # how far beyond
 
 
 cdef inline bint is_gentle(const Rule* rule, real rate, real norm) noexcept nogil:
@@ -14,8 +14,8 @@ cdef inline bint has_run_away(const Job* job, real rate, real norm, vec squared_
 
     The allowance grows with the sample's length, so an outlier alone does not exceed it.
     """
-    cdef real by_targets = <real>min(RUNAWAY * job.rule.stiffness * rate * norm, LARGEST)
-    cdef real by_start = <real>min(RUNAWAY * job.state.start * norm, LARGEST)
+    cdef real by_targets = <real>min(RUNAWAY_SQUARED * job.rule.stiffness * rate * norm, LARGEST)
+    cdef real by_start = <real>min(RUNAWAY_SQUARED * job.state.start * norm, LARGEST)
     return not (rate * norm <= LARGEST and all_at_most(squared_error, madd(peak, splat(by_targets), splat(by_start))))
 
 

@@ -15,7 +15,7 @@ cdef class Layer(Learner):
         super().set_batches(size, momentum)
         self.velocity = self.parameters.blank() if size > 1 or momentum else self.parameters
         # Pieces as long as the weights are wide spare a sparse batch any pass over all the weights.
-        size = min(size, max(round_up(self.n_inputs, 24), cacheful(self.n_inputs + self.n_outputs)))
+        size = min(size, max(round_up(self.n_inputs, WHOLE_BLOCKS), cacheful(self.n_inputs + self.n_outputs)))
         if size != self.piece_size:
             self.outputs = aligned_zeros((size * self.n_outputs + LANES,))
             self.slopes = aligned_zeros((size * self.n_outputs + LANES,))
@@ -43,9 +43,9 @@ cdef class Layer(Learner):
         cdef Py_ssize_t size, first = 0
         cdef real* outputs = &self.outputs[0]
         cdef Job job = self.job(batch)
-        cdef bint finite, complete
+        cdef bint finite
         while first < batch.size:
-            size = min(batch.size - first, self.piece_size, self.descent.batch_size - self.descent.pending)
+            size = next_piece(&self.descent, self.piece_size, batch.size - first, ends_batch)
             job.batch = part_of(batch, first, size)
             job.batch.out, job.batch.out_stride = outputs, self.n_outputs
             share_outputs(&job, SUM, self.threads)
@@ -57,9 +57,8 @@ cdef class Layer(Learner):
             if not outputs_to_deltas(&job, outputs, &self.slopes[0], finite):
                 return first + job.failed
             first += size
-            complete = self.descent.pending + size == self.descent.batch_size or (ends_batch and first == batch.size)
-            descend(&job, &self.velocity.state, &self.descent, complete, self.threads)
-            self.descent.pending = 0 if complete else self.descent.pending + size
+            descend(&job, &self.velocity.state, &self.descent, self.threads)
+            count_piece(&self.descent, size)
             self.parameters.state.scale = job.state.scale
         return -1
 

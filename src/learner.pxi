@@ -18,7 +18,7 @@ cdef class Learner:
     cdef readonly Parameters parameters     # of the output layer
     cdef public object rate_function        # of n_seen, for `step`; or None
     cdef Rule rule
-    cdef double steepness           # the stiffness of a lone step
+    cdef double step_stiffness      # that of the rule, before batches and momentum
     cdef bint calls_back            # whether an activation is Python code
     cdef Descent descent            # of the present call
     cdef Descent batches            # of `fit`, whose callback may make other calls
@@ -30,8 +30,8 @@ cdef class Learner:
         self.activation = activation
         self.calls_back = activation.function.kind == CALLBACK
         self.threads = 1
-        self.rule = Rule(DELTA, activation.function, 0, INFINITY, 1, 1, False, 1)
-        self.descent = self.batches = Descent(1, 0, 0)
+        self.rule = plain_rule(activation.function)
+        self.descent = self.batches = Descent(1, 0, 0, False)
         self.spare = new_array(1, 2 * n_outputs, 0)
 
     cdef Py_ssize_t train(self, const Batch* batch, bint ends_batch) noexcept nogil:
@@ -69,10 +69,10 @@ cdef class Learner:
         """Add the gradient of E to each layer's total, using batch.out as room; False if outputs are not finite."""
         return False
 
-    def set_rule(self, str name, bint bias, bint normalize, double steepness):
+    def set_rule(self, str name, bint bias, bint normalize, double stiffness):
         self.rule.kind = RULES.index(name)
         self.rule.bias_input, self.rule.normalize = bias, normalize
-        self.steepness = self.rule.stiffness = steepness
+        self.step_stiffness = self.rule.stiffness = stiffness
 
     def set_decay(self, double decay):
         self.rule.keep = 1 - decay
@@ -81,11 +81,11 @@ cdef class Learner:
         self.rule.rate, self.rule.cap = rate, cap
 
     def set_batches(self, Py_ssize_t size, double momentum):
-        self.batches = Descent(size, 0, momentum)
+        self.batches = Descent(size, 0, momentum, False)
 
     cdef inline void descend_by(self, Descent descent) noexcept:
         self.descent = descent
-        self.rule.stiffness = self.steepness * descent.batch_size / (1 - descent.momentum)
+        self.rule.stiffness = self.step_stiffness * descent.batch_size / (1 - descent.momentum)
 
     def learn(self, Samples samples not None, real[:, ::1] out, bint in_batches, bint ends_batch) -> int:
         """Learn, writing each sample's prior output to `out`. Return the sample that failed, or −1."""
@@ -106,7 +106,7 @@ cdef class Learner:
         self.n_seen += waiting + (batch.size if failed < 0 else failed) - self.descent.pending
         if in_batches:
             self.batches = self.descent
-            self.descend_by(Descent(1, 0, 0))
+            self.descend_by(Descent(1, 0, 0, False))
         self.raise_pending()
         return failed
 

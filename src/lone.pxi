@@ -1,4 +1,5 @@
-# The two products for a lone output and short rows, which cost little unless samples share the work.
+# The two products for one output at a time, over many samples. On short or sparse rows, the general
+# kernels would spend more on each sample than on its products.
 
 cdef enum:
     SHORT_ROW_VECTORS = 4   # in longer rows the products outweigh what each sample costs besides

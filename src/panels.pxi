@@ -18,7 +18,7 @@ cdef struct Run:
 
 cdef inline bint is_plain_linear(const Rule* rule) noexcept nogil:
     """Whether δ / α is simply t − h."""
-    return rule.activation.kind == LINEAR and rule.kind <= PERCEPTRON
+    return rule.activation.kind == LINEAR and rule.kind in (DELTA, PERCEPTRON)
 
 
 cdef inline void sum_blocks(Shape shape, const Job* shared, Py_ssize_t first, Py_ssize_t n_blocks) noexcept nogil:
@@ -70,42 +70,43 @@ cdef inline void run_shape(Shape shape, Job* panel, const Run* run) noexcept nog
         learn_blocks(shape, False, panel, run.first, n_blocks, run.blocks, run.prepared)
 
 
-cdef inline void run_dense(int samples, int rows, int vectors, Job* panel, const Run* run) noexcept nogil:
-    if run.size >= samples:
-        run_shape(Shape(False, samples, rows, vectors, False), panel, run)
+cdef inline void run_dense(Shape shape, Job* panel, const Run* run) noexcept nogil:
+    if run.size >= shape.samples:
+        run_shape(shape, panel, run)
     else:
-        run_shape(Shape(False, 1, rows, vectors, False), panel, run)
+        shape.samples = 1
+        run_shape(shape, panel, run)
 
 
 cdef void run_dense_rows(Job* panel, const Run* run) noexcept nogil:
     cdef Py_ssize_t rows = panel.state.w.n_outputs
     if rows == 1:
-        run_dense(ROW_SAMPLES, 1, 1, panel, run)
+        run_dense(in_rows(ROW_SAMPLES, 1), panel, run)
     elif rows == 2 or PANEL_ROWS == 2:
-        run_dense(ROW_SAMPLES, 2, 1, panel, run)
+        run_dense(in_rows(ROW_SAMPLES, 2), panel, run)
     elif rows == 3:
-        run_dense(ROW_SAMPLES, 3, 1, panel, run)
+        run_dense(in_rows(ROW_SAMPLES, 3), panel, run)
     else:
-        run_dense(ROW_SAMPLES, 4, 1, panel, run)
+        run_dense(in_rows(ROW_SAMPLES, 4), panel, run)
 
 
 cdef void run_dense_tile(Job* panel, const Run* run) noexcept nogil:
     if panel.state.w.n_outputs <= LANES:
-        run_dense(TILE_SAMPLES, 0, 1, panel, run)
+        run_dense(in_tiles(TILE_SAMPLES, 1), panel, run)
     else:
-        run_dense(TILE_SAMPLES, 0, TILE_VECTORS, panel, run)
+        run_dense(in_tiles(TILE_SAMPLES, TILE_VECTORS), panel, run)
 
 
 cdef void run_sparse(Job* panel, const Run* run) noexcept nogil:
     cdef Py_ssize_t outputs = panel.state.w.n_outputs
     if panel.state.w.tile == 1:
-        run_shape(Shape(True, 1, 1, 1, False), panel, run)
+        run_shape(as_sparse(in_rows(1, 1)), panel, run)
     elif outputs <= LANES:
-        run_shape(Shape(True, 1, 0, 1, False), panel, run)
+        run_shape(as_sparse(in_tiles(1, 1)), panel, run)
     elif outputs <= TILE_VECTORS * LANES:
-        run_shape(Shape(True, 1, 0, TILE_VECTORS, False), panel, run)
+        run_shape(as_sparse(in_tiles(1, TILE_VECTORS)), panel, run)
     else:
-        run_shape(Shape(True, 1, 0, MAX_VECTORS, False), panel, run)
+        run_shape(as_sparse(in_tiles(1, MAX_VECTORS)), panel, run)
 
 
 cdef inline Py_ssize_t panel_width(const Job* job, Py_ssize_t outputs_left) noexcept nogil:

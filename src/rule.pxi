@@ -2,10 +2,10 @@
 #
 #     weighted sum    h = W x + b                 weighted_sums in sums.pxi
 #     activation      y = g(h), and g′(h)         activate in activations.pxi
-#     delta           δ = α (t − y) g′(h)         sample_rate · learning_signal, below
-#     update          W += δ xᵀ,  b += δ          update in updates.pxi
+#     delta           δ = α (t − y) g′(h)         block_deltas in blocks.pxi, from the two functions below
+#     update          W += δ xᵀ,  b += δ          update in updates.pxi, update_bias in blocks.pxi
 #
-# learn_blocks in blocks.pxi takes these steps in order.
+# learn_blocks in blocks.pxi takes these steps in order. `norm` is always a squared length, ‖x‖².
 
 cdef enum:
     DELTA, PERCEPTRON, HEBB, CORRELATION, OUTSTAR
@@ -35,6 +35,11 @@ cdef struct Job:
     Rule rule
     Batch batch
     Py_ssize_t failed   # the first sample at which learning failed, or −1
+
+
+cdef inline Rule plain_rule(Function activation) noexcept nogil:
+    return Rule(kind=DELTA, activation=activation, rate=0, cap=INFINITY, keep=1, stiffness=1, normalize=False,
+                bias_input=1)
 
 
 cdef inline Job plain_job(const State* state, const Batch* batch) noexcept nogil:

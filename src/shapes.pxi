@@ -12,6 +12,8 @@ cdef enum:
     ROW_SAMPLES = 4
     TILE_VECTORS = 2
     MAX_SAMPLES = 8
+    SQUARE = 4          # the side of the largest square of dot products that is held at once
+    WHOLE_BLOCKS = 24   # samples, for every kernel; _passes.py cuts at the same multiples
     ROWS_AHEAD = 8      # that are fetched while working on single rows
     MAX_VECTORS = 4     # sparse rows keep fewer samples in registers, so they take two tiles at once
 
@@ -29,6 +31,19 @@ cdef struct Rows:
     const real* ahead[MAX_SAMPLES]  # rows to fetch from memory meanwhile
     const int* columns              # of a single sparse row
     Py_ssize_t size
+
+
+cdef inline Shape in_rows(int samples, int outputs) noexcept nogil:
+    return Shape(sparse=False, samples=samples, rows=outputs, vectors=1, learns=False)
+
+
+cdef inline Shape in_tiles(int samples, int vectors) noexcept nogil:
+    return Shape(sparse=False, samples=samples, rows=0, vectors=vectors, learns=False)
+
+
+cdef inline Shape as_sparse(Shape shape) noexcept nogil:
+    shape.sparse = True
+    return shape
 
 
 cdef inline Py_ssize_t outputs_in(Shape shape, const Weights* w, int v) noexcept nogil:

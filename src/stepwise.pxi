@@ -4,7 +4,7 @@
 # right, and updates are never fused: every instruction set then gives the plain loop's very bits.
 
 cdef enum:
-    SHARED_DOUBT = 256  # values
+    SHARED_DOUBT = 256  # values, of short rows that are judged together
 
 
 cdef inline bint is_threshold(const Function* activation) noexcept nogil:
@@ -15,7 +15,9 @@ cdef real largest_weight(const Job* job) noexcept nogil:
     """For the bound on rounding, which sparse rows do without."""
     cdef Py_ssize_t i = 0
     cdef vec largest = splat(0)
-    while i < stored_size(&job.state.w) and not job.batch.inputs.starts:
+    if job.batch.inputs.starts:
+        return 0
+    while i < stored_size(&job.state.w):
         largest = larger(largest, magnitude(load(job.state.w.values + i)))
         i += LANES
     return largest_lane(largest)
@@ -47,17 +49,17 @@ cdef inline real stepwise_sums(const Job* job, Py_ssize_t sample, Rows* rows, re
     cdef bint sparse = job.batch.inputs.starts != NULL
     rows.columns = NULL
     if sparse:
-        point_at(Shape(True, 1, 1, 1, False), rows, &job.batch, sample, w.n_inputs)
+        point_at(as_sparse(in_rows(1, 1)), rows, &job.batch, sample, w.n_inputs)
     else:
-        point_at(Shape(False, 1, 1, 1, False), rows, &job.batch, sample, w.n_inputs)
+        point_at(in_rows(1, 1), rows, &job.batch, sample, w.n_inputs)
         if job.batch.t and not job.batch.t_order:
-            prefetch(targets_of(&job.batch, sample + 32))
+            prefetch(targets_of(&job.batch, sample + 4 * ROWS_AHEAD))
         while j + PANEL_ROWS <= w.n_outputs:
-            row_sums(Shape(False, 1, PANEL_ROWS, 1, False), &w, rows, sums)
+            row_sums(in_rows(1, PANEL_ROWS), &w, rows, sums)
             store_lanes(h + j, sums[0][0], PANEL_ROWS)
             w.values, j = w.values + PANEL_ROWS * w.tile_stride, j + PANEL_ROWS
         while j < w.n_outputs:
-            row_sums(Shape(False, 1, 1, 1, False), &w, rows, sums)
+            row_sums(in_rows(1, 1), &w, rows, sums)
             h[j] = lane(sums[0][0], 0)
             w.values, j = w.values + w.tile_stride, j + 1
     cdef real norm = dot(rows.x[0], rows.x[0], rows.size)
@@ -107,11 +109,26 @@ cdef inline void update_unfused(real* w, const Rows* rows, real delta, real pull
         seen = larger(seen, magnitude(weights))
         k += LANES
     if not all_at_most(seen, splat(largest[0])):
-        largest[0] = 2 * largest_lane(seen)
+        largest[0] = 2 * largest_lane(seen)     # with room to grow, so that this is rare
 
 
-cdef inline real threshold_signal(int kind, real t, real y) noexcept nogil:
-    return lane(learning_signal(kind, splat(t), splat(y), splat(0)), 0)
+cdef inline void outstar_update(Job* job, const Rows* rows, Py_ssize_t j, real rate, real t,
+                                real* largest) noexcept nogil:
+    """Δw = α (t − w) x, with w from before the decay."""
+    cdef State* state = &job.state
+    state.peak[j] = max(state.peak[j], t * t)
+    update_unfused(state.w.values + j * state.w.tile_stride, rows, <real>(rate * t / state.scale),
+                   <real>(rate / job.rule.keep), largest)
+
+
+cdef inline void threshold_update(Job* job, const Rows* rows, Py_ssize_t j, real rate, real t, real y,
+                                  real* largest) noexcept nogil:
+    cdef State* state = &job.state
+    cdef real delta = rate * lane(learning_signal(job.rule.kind, splat(t), splat(y), splat(0)), 0)
+    if delta:
+        state.bias[j] += job.rule.bias_input * delta
+        update_unfused(state.w.values + j * state.w.tile_stride, rows,
+                       delta if state.scale == 1 else <real>(delta / state.scale), 0, largest)
 
 
 cdef inline void step_through(bint outstar, bint lone, Job* shared, real* h, real* y) noexcept nogil:
@@ -124,7 +141,7 @@ cdef inline void step_through(bint outstar, bint lone, Job* shared, real* h, rea
     cdef Rows rows
     cdef const real* t
     cdef bint sound, threshold = not outstar or is_threshold(&job.rule.activation)
-    cdef real norm, rate, delta, largest = largest_weight(shared), low = 0 if job.rule.activation.kind == STEP else -1
+    cdef real norm, rate, largest = largest_weight(shared), low = 0 if job.rule.activation.kind == STEP else -1
     for sample in range(job.batch.size):
         t = targets_of(&job.batch, sample)
         norm = stepwise_sums(&job, sample, &rows, largest, h) + job.rule.bias_input
@@ -134,7 +151,7 @@ cdef inline void step_through(bint outstar, bint lone, Job* shared, real* h, rea
                 y[j] = 1 if h[j] >= 0 else low
             sound &= t[j] * t[j] + fabs(h[j]) <= LARGEST
             if outstar:     # whose weights should stay among the targets
-                sound &= <double>h[j] * h[j] <= RUNAWAY * (<double>state.peak[j] + state.start) * norm * rows.size
+                sound &= <double>h[j] * h[j] <= RUNAWAY_SQUARED * norm * rows.size * (state.peak[j] + state.start)
         if not sound:
             shared.failed = sample
             return
@@ -146,16 +163,10 @@ cdef inline void step_through(bint outstar, bint lone, Job* shared, real* h, rea
             if job.batch.out:
                 job.batch.out[sample * job.batch.out_stride + j] = h[j]
             state.loss[j] += <double>(t[j] - y[j]) * (t[j] - y[j])
-            if outstar:     # Δw = α (t − w) x, with w from before the decay
-                state.peak[j] = max(state.peak[j], t[j] * t[j])
-                update_unfused(state.w.values + j * state.w.tile_stride, &rows, <real>(rate * t[j] / state.scale),
-                               <real>(rate / job.rule.keep), &largest)
-                continue
-            delta = rate * threshold_signal(job.rule.kind, t[j], y[j])
-            if delta:
-                state.bias[j] += job.rule.bias_input * delta
-                update_unfused(state.w.values + j * state.w.tile_stride, &rows,
-                               delta if state.scale == 1 else <real>(delta / state.scale), 0, &largest)
+            if outstar:
+                outstar_update(&job, &rows, j, rate, t[j], &largest)
+            else:
+                threshold_update(&job, &rows, j, rate, t[j], y[j], &largest)
 
 
 cdef void learn_stepwise(Job* job, real* h, real* y) noexcept nogil:

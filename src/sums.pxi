@@ -1,9 +1,9 @@
 # The weighted sums h = W x, for a few samples and one panel of outputs.
 
-cdef inline void add_products(vec sums[4][4], const real** a, int n_a, const real** b, int n_b,
+cdef inline void add_products(vec sums[SQUARE][SQUARE], const real** a, int n_a, const real** b, int n_b,
                               bint triangle, Py_ssize_t i, Py_ssize_t count) noexcept nogil:
     cdef int p, q
-    cdef vec right[4]
+    cdef vec right[SQUARE]
     cdef vec left
     for q in range(n_b):
         right[q] = load_upto(b[q] + i, count)
@@ -14,13 +14,13 @@ cdef inline void add_products(vec sums[4][4], const real** a, int n_a, const rea
                 sums[p][q] = madd(left, right[q], sums[p][q])
 
 
-cdef inline void lane_products(vec sums[4][4], const real** a, int n_a, const real** b, int n_b,
+cdef inline void lane_products(vec sums[SQUARE][SQUARE], const real** a, int n_a, const real** b, int n_b,
                                bint triangle, Py_ssize_t size, const real** ahead, int n_ahead) noexcept nogil:
     """The lanes of sums[p][q] add up to a[p]·b[q]; with `triangle`, only for q ≤ p. Fetches rows `ahead`."""
     cdef int p, q
     cdef Py_ssize_t i = 0
-    for p in range(4):
-        for q in range(4):
+    for p in range(SQUARE):
+        for q in range(SQUARE):
             sums[p][q] = splat(0)
     while i + LANES <= size:
         add_products(sums, a, n_a, b, n_b, triangle, i, LANES)
@@ -35,9 +35,9 @@ cdef inline void lane_products(vec sums[4][4], const real** a, int n_a, const re
 
 cdef inline void row_sums(Shape shape, const Weights* w, Rows* rows, vec h[][MAX_VECTORS]) noexcept nogil:
     cdef int b, j
-    cdef vec sums[4][4]
+    cdef vec sums[SQUARE][SQUARE]
     cdef vec four
-    cdef const real* weights[4]
+    cdef const real* weights[SQUARE]
     for j in range(shape.rows):
         weights[j] = w.values + j * w.tile_stride
     # Memory should never idle: in learning, the Gram matrix fetches two rows, the sums one and the update one.
@@ -95,9 +95,9 @@ cdef void tile_block_sums(int vectors, const Weights* shared, Rows* rows, vec h[
     """Not inlined: the loop needs every register to itself."""
     cdef Weights w = shared[0]
     if vectors == 1:
-        tile_sums(Shape(False, TILE_SAMPLES, 0, 1, False), &w, rows, h)
+        tile_sums(in_tiles(TILE_SAMPLES, 1), &w, rows, h)
     else:
-        tile_sums(Shape(False, TILE_SAMPLES, 0, TILE_VECTORS, False), &w, rows, h)
+        tile_sums(in_tiles(TILE_SAMPLES, TILE_VECTORS), &w, rows, h)
 
 
 cdef inline void weighted_sums(Shape shape, const Weights* w, Rows* rows, vec h[][MAX_VECTORS]) noexcept nogil:

@@ -1,9 +1,9 @@
 # The update W += δ xᵀ, in place, for a few samples and one panel of outputs.
 
-cdef inline void update_row_vectors(Shape shape, const Weights* w, const real** direction, vec delta[4][4],
+cdef inline void update_row_vectors(Shape shape, const Weights* w, const real** direction, vec delta[SQUARE][SQUARE],
                                     Py_ssize_t i, Py_ssize_t count) noexcept nogil:
     cdef int b, j
-    cdef vec x[4]
+    cdef vec x[SQUARE]
     cdef vec weights
     for b in range(shape.samples):
         x[b] = load_upto(direction[b] + i, count)
@@ -17,7 +17,7 @@ cdef inline void update_row_vectors(Shape shape, const Weights* w, const real** 
 cdef inline void update_rows(Shape shape, const Weights* w, Rows* rows, vec delta[][MAX_VECTORS]) noexcept nogil:
     cdef int b, j
     cdef Py_ssize_t i = 0
-    cdef vec spread[4][4]
+    cdef vec spread[SQUARE][SQUARE]
     for b in range(shape.samples):
         for j in range(shape.rows):
             spread[b][j] = splat(lane(delta[b][0], j)) if shape.rows > 1 else delta[b][0]
@@ -59,9 +59,9 @@ cdef inline void update_tile(Shape shape, const Weights* w, Rows* rows, vec delt
 cdef void update_tile_block(int vectors, const Weights* shared, Rows* rows, vec delta[][MAX_VECTORS]) noexcept nogil:
     cdef Weights w = shared[0]
     if vectors == 1:
-        update_tile(Shape(False, TILE_SAMPLES, 0, 1, False), &w, rows, delta)
+        update_tile(in_tiles(TILE_SAMPLES, 1), &w, rows, delta)
     else:
-        update_tile(Shape(False, TILE_SAMPLES, 0, TILE_VECTORS, False), &w, rows, delta)
+        update_tile(in_tiles(TILE_SAMPLES, TILE_VECTORS), &w, rows, delta)
 
 
 cdef inline void update(Shape shape, const Weights* w, Rows* rows, vec delta[][MAX_VECTORS]) noexcept nogil:

@@ -6,8 +6,6 @@
 cdef extern from "simd.hpp" namespace "simd" nogil:
     enum:
         LANES
-        REGISTERS
-        MANTISSA_BITS
 
     cdef cppclass vec:
         vec operator+(vec)
@@ -37,11 +35,10 @@ cdef extern from "simd.hpp" nogil:
     const Py_ssize_t REAL_BYTES "(REAL_BITS / 8)"
     const bint DOUBLE "(REAL_BITS == 64)"
 
-cdef extern from "tasks.hpp" nogil:
+cdef extern from "float_mode.hpp" nogil:
     const unsigned FLUSH_SUBNORMALS
     unsigned float_mode()
     void set_float_mode(unsigned)
-    void run_tasks(void (*task)(void*) noexcept nogil, void* arguments, size_t size, Py_ssize_t count)
 
 cdef enum:
     CACHE_LINE = 64

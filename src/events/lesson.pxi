@@ -16,18 +16,17 @@ cdef class Lesson:
     cdef bint packs
     cdef atomic[Py_ssize_t] taken, done
 
-    def __init__(self, Associations associations not None, tuple cues, order=None, real[:, ::1] out=None):
+    def __init__(self, Associations associations not None, tuple cues, const Py_ssize_t[::1] order not None,
+                 real[:, ::1] out):
         """Only a prediction, until `teach` is called. Rows are (numbers, starts)."""
         cdef const int[::1] numbers = cues[0]
         cdef const Py_ssize_t[::1] starts = cues[1]
-        cdef const Py_ssize_t[::1] rows = order
         cdef Py_ssize_t event, row, longest = 1, entries = 0
         self.associations, self.matrix = associations, associations.matrix()
-        self.events.cues, self.events.cue_starts, self.events.size = &numbers[0], &starts[0], starts.shape[0] - 1
-        if rows is not None:
-            self.events.order, self.events.size = &rows[0], rows.shape[0]
+        self.events.cues, self.events.cue_starts = &numbers[0], &starts[0]
+        self.events.order, self.events.size = &order[0], order.shape[0]
         for event in range(self.events.size):
-            row = row_of(self.events.order, event)
+            row = order[event]
             longest, entries = max(longest, starts[row + 1] - starts[row]), entries + starts[row + 1] - starts[row]
         ones = np.ones(longest, dtype)
         self.events.ones = data(ones)

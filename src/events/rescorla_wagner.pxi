@@ -34,7 +34,7 @@ cdef inline void learn_outcomes(int vectors, const Events* shared, Weights w, Py
     cdef int v
     cdef Py_ssize_t event, row, k, j, width = vectors * LANES
     cdef Events events = shared[0]
-    cdef Shape shape = Shape(True, 1, 0, vectors, True)
+    cdef Shape shape = as_sparse(in_tiles(1, vectors))
     cdef Rows rows
     cdef vec h[1][MAX_VECTORS]
     cdef vec delta[1][MAX_VECTORS]

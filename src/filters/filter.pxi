@@ -12,7 +12,7 @@ cdef class Filter:
     cdef readonly cnp.ndarray channels  # (references, the fields of Channel)
     cdef public Progress progress
     cdef public bint flat               # whether the one reference is given without its axis
-    cdef readonly Py_ssize_t room
+    cdef Py_ssize_t room
     cdef Line line
     cdef Lags lags
     cdef bint follows_levels
@@ -34,8 +34,9 @@ cdef class Filter:
         self.type_number = np.result_type(dtype, np.complex64 if is_complex else dtype).num
         self.line = Line(taps, n_channels, parts, data(self.weights), data(self.signal), self.weights.shape[1],
                          self.signal.shape[1], <Channel*>cnp.PyArray_DATA(self.channels),
-                         Rule(DELTA, Function(LINEAR, NULL, NULL, NULL), rate, INFINITY, 1 - decay,
-                              not normalize or rate > 2 - decay, normalize, 0))
+                         plain_rule(Function(LINEAR, NULL, NULL, NULL)))
+        self.line.rule.rate, self.line.rule.keep, self.line.rule.normalize = rate, 1 - decay, normalize
+        self.line.rule.stiffness = not normalize or rate > 2 - decay
         self.follows_levels = eps is None
         self.progress.scale, self.progress.levels.eps = 1, eps or 0
 

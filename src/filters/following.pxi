@@ -13,14 +13,14 @@ cdef inline double energy_of(const Line* line, Py_ssize_t channel, Py_ssize_t fi
     return energy
 
 
-cdef double gain_of(const Line* line, const Progress* progress, Py_ssize_t channel) noexcept nogil:
+cdef double weight_energy(const Line* line, const Progress* progress, Py_ssize_t channel) noexcept nogil:
     """The squared length of a reference's weights."""
     cdef const real* w = line.weights + channel * line.parts * line.weight_stride
     cdef Py_ssize_t part
-    cdef double gain = 0
+    cdef double energy = 0
     for part in range(line.parts):
-        gain += dot(w + part * line.weight_stride, w + part * line.weight_stride, line.taps)
-    return gain * progress.scale * progress.scale
+        energy += dot(w + part * line.weight_stride, w + part * line.weight_stride, line.taps)
+    return energy * progress.scale * progress.scale
 
 
 cdef inline void clear(Line* line, Py_ssize_t channel) noexcept nogil:
@@ -37,7 +37,7 @@ cdef inline bint has_leap(const Line* line, const real* x) noexcept nogil:
     cdef Py_ssize_t plane
     cdef bint found = False
     for plane in range(line.n_channels * line.parts):
-        found |= is_leap(&line.channels[plane >> (line.parts - 1)], 4. * x[plane] * x[plane])
+        found |= is_leap(&line.channels[plane // line.parts], 4. * x[plane] * x[plane])
     return found
 
 
@@ -54,7 +54,7 @@ cdef inline Py_ssize_t meet_leaps(Line* line, const Progress* progress, const Fr
         if not is_leap(channel, energy_of(line, c, first, size)):
             continue
         if (is_leap(channel, energy_of(line, c, first, 1)) and learns_at(frame, first)
-                and gain_of(line, progress, c) * channel.power < progress.levels.e_long):
+                and weight_energy(line, progress, c) * channel.power < progress.levels.e_long):
             clear(line, c)
             channel.power = energy_of(line, c, first, 1) / HOPELESS     # so that new weights are left to learn
         n = 1
@@ -87,10 +87,13 @@ cdef bint adjust(Line* line, Progress* progress, bint learning) noexcept nogil:
     cdef double span = min(<double>progress.n_seen, <double>LONG_RUN_TAPS * line.taps)
     for c in range(line.n_channels):
         channel = &line.channels[c]
-        paused = is_quiet(levels, channel, elapsed) and is_drowned(levels, gain_of(line, progress, c) * channel.x_sum)
+        paused = is_quiet(levels, channel, elapsed) and is_drowned(
+            levels, weight_energy(line, progress, c) * channel.x_sum)
         channel.power += (channel.x_sum - elapsed * channel.power) / (span * PAUSE_SLOWING if paused else span)
         channel.x_sum, all_paused = 0, all_paused and paused
-    if is_hopeless(levels, line.taps, all_paused) and learning:
-        for c in range(line.n_channels):
-            clear(line, c)
+    if take_in_errors(levels, line.taps, all_paused) and is_hopeless(levels):
+        levels.e_recent, levels.e_long = levels.d_recent, min(levels.e_long, levels.d_long)
+        if learning:
+            for c in range(line.n_channels):
+                clear(line, c)
     return renew_emphasis(levels, line.channels, line.n_channels, line.taps)

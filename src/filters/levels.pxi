@@ -58,8 +58,8 @@ cdef bint renew_emphasis(Levels* levels, Channel* channels, Py_ssize_t n_channel
     return changed
 
 
-cdef bint is_hopeless(Levels* levels, Py_ssize_t taps, bint pause) noexcept nogil:
-    """At a tick, whether zero weights would be the better start. A muted d or a frozen filter is no evidence."""
+cdef bint take_in_errors(Levels* levels, Py_ssize_t taps, bint pause) noexcept nogil:
+    """Renew the means of e² and d². False if d was muted or the filter frozen, which is no evidence."""
     cdef double span, n = levels.n_learned, share = min(1., 4 * n / max(taps, <Py_ssize_t>(4 * TICK)))
     cdef bint evidence = levels.d_sum > 0
     if evidence:
@@ -70,7 +70,9 @@ cdef bint is_hopeless(Levels* levels, Py_ssize_t taps, bint pause) noexcept nogi
         levels.d_recent += share * (levels.d_sum / n - levels.d_recent)
         levels.e_recent += share * (levels.e_sum / n - levels.e_recent)
     levels.e_sum = levels.d_sum = levels.n_learned = 0
-    if evidence and levels.e_recent > HOPELESS * max(levels.d_recent, levels.d_long):
-        levels.e_recent, levels.e_long = levels.d_recent, min(levels.e_long, levels.d_long)
-        return True
-    return False
+    return evidence
+
+
+cdef inline bint is_hopeless(const Levels* levels) noexcept nogil:
+    """Whether zero weights would be the better start."""
+    return levels.e_recent > HOPELESS * max(levels.d_recent, levels.d_long)

@@ -2,6 +2,9 @@
 #
 # Signals and weights lie in planes, one per reference, or two if complex, with the oldest tap first.
 
+cdef extern from *:
+    const double HEADROOM "1e12"    # an energy so faint that rate / energy would leave less counts as silence
+
 cdef enum:
     FROZEN_BLOCK = 512  # samples whose outputs stay in the first-level cache
 
@@ -46,21 +49,31 @@ cdef inline vec filter_rates(const Line* line, const Progress* progress, vec ene
     if not line.rule.normalize:
         return rate
     energy = energy + splat(<real>progress.levels.eps)
-    return where_less(energy, splat(<real>(1e12 / LARGEST)), splat(0), rate / energy)   # silence teaches nothing
+    return where_less(energy, splat(<real>(HEADROOM / LARGEST)), splat(0), rate / energy)
 
 
 cdef inline bint is_sound(const Line* line, const Progress* progress, vec energy, vec squared_error,
                           vec peak) noexcept nogil:
     """The test of divergence.pxi, with samples in the lanes."""
     cdef vec step = filter_rates(line, progress, energy) * energy if line.rule.stiffness else splat(0)
-    cdef vec allowed = splat(<real>RUNAWAY) * madd(peak, step, splat(<real>min(progress.start, LARGEST)) * energy)
+    cdef vec start = splat(<real>min(progress.start, LARGEST))
+    cdef vec allowed = splat(<real>RUNAWAY_SQUARED) * madd(peak, step, start * energy)
     return (all_at_most(squared_error, where_less(splat(<real>(1 + line.rule.keep)), step, allowed, splat(LARGEST)))
             and all_at_most(squared_error + energy, splat(LARGEST)))
 
 
+cdef inline int product_part(int i, int j) noexcept nogil:
+    """Part 0 of a number is real and part 1 imaginary. This is where the product of two parts belongs."""
+    return i ^ j
+
+
+cdef inline int product_sign(int i, int j) noexcept nogil:
+    return -1 if i and j else 1
+
+
 cdef bint filter_sample(const Line* line, Progress* progress, const Frame* frame, Py_ssize_t n) noexcept nogil:
     """The rule as written, for one sample. False, with nothing changed, if it fails."""
-    cdef int i, j
+    cdef int i, j, sign
     cdef Py_ssize_t c, taps = line.taps
     cdef int parts = line.parts
     cdef real energy = 0, squared_error = 0, squared_target = 0
@@ -74,7 +87,8 @@ cdef bint filter_sample(const Line* line, Progress* progress, const Frame* frame
             u = line.signal + (c * parts + j) * line.signal_stride + n
             energy += <real>line.channels[c].emphasis * dot(u, u, taps)
             for i in range(parts):
-                y[i ^ j] += (-1 if i & j else 1) * dot(line.weights + (c * parts + i) * line.weight_stride, u, taps)
+                w = line.weights + (c * parts + i) * line.weight_stride
+                y[product_part(i, j)] += product_sign(i, j) * dot(w, u, taps)
     for i in range(parts):
         frame.y[n * parts + i] = <real>(progress.scale * y[i])
         frame.e[n * parts + i] = e[i] = frame.d[n * parts + i] - frame.y[n * parts + i]
@@ -87,13 +101,14 @@ cdef bint filter_sample(const Line* line, Progress* progress, const Frame* frame
         return False
     progress.peak = peak
     progress.scale *= line.rule.keep
-    cdef double push = lane(filter_rates(line, progress, splat(energy)), 0) / progress.scale
+    cdef double rate = lane(filter_rates(line, progress, splat(energy)), 0) / progress.scale
     for c in range(line.n_channels):
         for j in range(parts):
             u = line.signal + (c * parts + j) * line.signal_stride + n
             for i in range(parts):
-                w = line.weights + (c * parts + (i ^ j)) * line.weight_stride
-                combine(w, 1, w, <real>((-1 if j > i else 1) * push * line.channels[c].emphasis * e[i]), u, taps)
+                w = line.weights + (c * parts + product_part(i, j)) * line.weight_stride
+                sign = product_sign(i, j) * (-1 if j else 1)    # u is conjugated
+                combine(w, 1, w, <real>(sign * rate * line.channels[c].emphasis * e[i]), u, taps)
     return True
 
 
@@ -111,8 +126,9 @@ cdef bint filter_frozen(const Line* line, const Progress* progress, const Frame*
     add_outputs(line.parts, line, &planes[0][0], FROZEN_BLOCK, first, size, <real>progress.scale)
     if parts == 1:
         memcpy(y, planes, size * sizeof(real))
-    for b in range(size if parts == 2 else 0):
-        y[2 * b], y[2 * b + 1] = planes[0][b], planes[1][b]
+    else:
+        for b in range(size):
+            y[2 * b], y[2 * b + 1] = planes[0][b], planes[1][b]
     combine(e, 1, frame.d + first * parts, -1, y, n)
     for c in range(line.n_channels * parts):
         u = line.signal + c * line.signal_stride + first + line.taps - 1

@@ -11,7 +11,7 @@ cdef struct Steps:
     # The samples of one block. Complex values have two parts.
     real energy[MAX_BLOCK]
     real scales[MAX_BLOCK]      # of the weights, as each sample meets them
-    real push[MAX_BLOCK]        # the change in the stored weights per unit of their error
+    real rates[MAX_BLOCK]       # the change in the stored weights per unit of their error
     real d[2][MAX_BLOCK]
     real y[2][MAX_BLOCK]
     real delta[2][MAX_BLOCK]
@@ -19,7 +19,7 @@ cdef struct Steps:
     bint scaled                 # whether any scale is not 1
 
 
-cdef inline void correct_errors(int parts, int vectors, const Lags* lags, const real* push,
+cdef inline void correct_errors(int parts, int vectors, const Lags* lags, const real* rates,
                                 vec e[2][4]) noexcept nogil:
     """Take from each error what the updates before it have already explained."""
     cdef int u, v, k
@@ -28,7 +28,7 @@ cdef inline void correct_errors(int parts, int vectors, const Lags* lags, const 
     cdef vec factor, coupling
     for u in range(vectors):
         for k in range(LANES):
-            factor = splat(-push[u * LANES + k])
+            factor = splat(-rates[u * LANES + k])
             known[0] = splat(lane(e[0][u], k))
             known[1] = splat(lane(e[parts - 1][u], k))
             for v in range(vectors):
@@ -45,28 +45,29 @@ cdef inline void correct_errors(int parts, int vectors, const Lags* lags, const 
 
 cdef inline double plan_steps(int parts, int vectors, const Line* line, const Progress* progress, const Frame* frame,
                               Steps* steps) noexcept nogil:
-    """Fill in the targets, scales and pushes, and clear the outputs. Return the weights' scale after the block."""
+    """Fill in the targets, scales and rates, and clear the outputs. Return the weights' scale after the block."""
     cdef int i, v
     cdef Py_ssize_t b, first = steps.first, size = steps.size
     cdef double scale = progress.scale
-    cdef vec rates
+    cdef vec full
     for v in range(vectors):
-        rates = filter_rates(line, progress, load(steps.energy + v * LANES))
-        store(steps.push + v * LANES, where_less(splat(0), first_lanes(size - v * LANES), rates, splat(0)))
+        full = filter_rates(line, progress, load(steps.energy + v * LANES))
+        store(steps.rates + v * LANES, where_less(splat(0), first_lanes(size - v * LANES), full, splat(0)))
         store(steps.scales + v * LANES, splat(1))
         for i in range(parts):
             store(&steps.y[i][v * LANES], splat(0))
             store(&steps.d[i][v * LANES],
                   load_upto(frame.d + first + v * LANES, max(size - v * LANES, 0)) if parts == 1 else splat(0))
-    for b in range(size if steps.scaled or frame.learns or parts == 2 else 0):
-        for i in range(parts):
-            steps.d[i][b] = frame.d[(first + b) * parts + i]
-        steps.scales[b] = <real>scale
-        if not learns_at(frame, first + b):
-            steps.push[b] = 0
-        elif steps.scaled:
-            scale *= line.rule.keep
-            steps.push[b] = <real>(steps.push[b] / line.rule.keep)
+    if steps.scaled or frame.learns or parts == 2:
+        for b in range(size):
+            for i in range(parts):
+                steps.d[i][b] = frame.d[(first + b) * parts + i]
+            steps.scales[b] = <real>scale
+            if not learns_at(frame, first + b):
+                steps.rates[b] = 0
+            elif steps.scaled:
+                scale *= line.rule.keep
+                steps.rates[b] = <real>(steps.rates[b] / line.rule.keep)
     return scale
 
 
@@ -81,11 +82,11 @@ cdef inline void find_steps(int parts, int vectors, const Lags* lags, Steps* ste
             target = load(&steps.d[i][v * LANES])
             e[i][v] = before[i][v] = (target / load(steps.scales + v * LANES) if steps.scaled else target) - load(
                 &steps.y[i][v * LANES])
-    correct_errors(parts, vectors, lags, steps.push, e)
+    correct_errors(parts, vectors, lags, steps.rates, e)
     for i in range(parts):
         for v in range(vectors):
             change = before[i][v] - e[i][v]
-            store(&steps.delta[i][v * LANES], load(steps.push + v * LANES) * e[i][v])
+            store(&steps.delta[i][v * LANES], load(steps.rates + v * LANES) * e[i][v])
             store(&steps.y[i][v * LANES], load(steps.scales + v * LANES) * (load(&steps.y[i][v * LANES]) + change))
 
 
@@ -101,15 +102,17 @@ cdef inline bint report_steps(int parts, int vectors, const Line* line, Progress
             d = load(&steps.d[i][v * LANES])
             e = (d - load(&steps.y[i][v * LANES])) * first_lanes(size - v * LANES)
             squared_error, squared_target = madd(e, e, squared_error), madd(d, d, squared_target)
-        peak = larger(peak, where_less(splat(0), load(steps.push + v * LANES), squared_target, splat(0)))
+        peak = larger(peak, where_less(splat(0), load(steps.rates + v * LANES), squared_target, splat(0)))
         if not is_sound(line, progress, load(steps.energy + v * LANES), squared_error, peak):
             return False
         if parts == 1 and size > v * LANES:
             store_upto(frame.y + first + v * LANES, load(&steps.y[0][v * LANES]), size - v * LANES)
             store_upto(frame.e + first + v * LANES, e, size - v * LANES)
-    for b in range(size if parts == 2 else 0):
-        for i in range(2):
-            frame.y[2 * (first + b) + i], frame.e[2 * (first + b) + i] = steps.y[i][b], steps.d[i][b] - steps.y[i][b]
+    if parts == 2:
+        for b in range(size):
+            for i in range(2):
+                frame.y[2 * (first + b) + i] = steps.y[i][b]
+                frame.e[2 * (first + b) + i] = steps.d[i][b] - steps.y[i][b]
     if not all_at_most(peak, splat(<real>progress.peak)):
         progress.peak = largest_lane(peak)
     return True

@@ -1,9 +1,11 @@
 # The generalised delta rule: a hidden unit's δ is g′(h) Σ_k w_kj δ_k, from the weights before the update.
 
 cdef enum:
-    LEAST_PIECE = 48    # samples that pass through the layers together; narrow layers take up to eight times as many
-    OUTLIER = 12        # times the recent error: as far as a stream's target is believed, within CLIP
-    ERROR_SPAN = 256    # samples over which that is measured
+    LEAST_PIECE = 48        # samples that pass through the layers together; up to eight times as many if narrow
+    NETWORK_MATURITY = 100  # samples per weight, up to which a stream's rate falls as 1 / √(samples per weight)
+    EXTRA_WEIGHTS = 100     # counted in, so that a small network does not slow down too soon
+    OUTLIER = 12            # times the recent error: as far as a stream's target is believed, within CLIP
+    ERROR_SPAN = 256        # samples over which that is measured
 
 cdef struct Stage:
     State* state
@@ -20,6 +22,14 @@ cdef inline State transposed(const State* state, real* zeros) noexcept nogil:
                        state.w.tile_stride, TILE_VECTORS * LANES)
     result.bias = zeros
     return result
+
+
+cdef Py_ssize_t first_not_finite(const real* rows, Py_ssize_t width) noexcept nogil:
+    """Among rows of which one is known not to be."""
+    cdef Py_ssize_t row = 0
+    while all_finite(rows + row * width, width):
+        row += 1
+    return row
 
 
 @cython.final
@@ -93,9 +103,8 @@ cdef class Network(Learner):
             stage, batch = &self.stages[depth], self.inputs_of(depth, piece)
             batch.out, width = stage.outputs, batch.out_stride
             self.write_sums(stage.state, &batch)
-            for sample in range(0 if all_finite(stage.outputs, piece.size * width) else piece.size):
-                if not all_finite(stage.outputs + sample * width, width):
-                    return sample
+            if not all_finite(stage.outputs, piece.size * width):
+                return first_not_finite(stage.outputs, width)
             if depth == last and piece.out:
                 memcpy(piece.out, stage.outputs, piece.size * width * sizeof(real))
             if (learns or depth < last) and not activate_all(stage.activation, stage.outputs, piece.size * width,
@@ -122,6 +131,7 @@ cdef class Network(Learner):
         cdef Py_ssize_t sample, i, m = self.n_outputs, last = self.stages.size() - 1
         cdef Stage* stage = &self.stages[last]
         cdef Batch targets
+        cdef double gradient
         cdef real reach = <real>min(OUTLIER * sqrt(self.error_level), CLIP)
         if self.targets is not None:
             targets = dense_batch(piece.t, piece.size, m)
@@ -134,43 +144,52 @@ cdef class Network(Learner):
                     self.t[i] = min(max(self.t[i], stage.outputs[i] - reach), stage.outputs[i] + reach)
             piece.t = &self.t[0]
             piece.t_order = NULL
-        for sample in range(piece.size if self.inputs is not None else 0):
-            combine(&self.errors[sample * m], 1, targets_of(piece, sample), -1, stage.outputs + sample * m, m)
+        if self.inputs is not None:
+            for sample in range(piece.size):
+                combine(&self.errors[sample * m], 1, targets_of(piece, sample), -1, stage.outputs + sample * m, m)
         cdef Job job = Job(stage.state[0], self.rule, self.inputs_of(last, piece), -1)
         if self.inputs is not None and not self.steered:
-            job.rule.rate /= sqrt(1 + min(self.n_seen + self.age, 100 * self.n_weights) / (self.n_weights + 100.))
+            job.rule.rate /= sqrt(1 + min(self.n_seen + self.age, NETWORK_MATURITY * self.n_weights)
+                                  / <double>(self.n_weights + EXTRA_WEIGHTS))
         self.rate_now = job.rule.rate
         if not outputs_to_deltas(&job, stage.outputs, stage.deltas, True):
             return job.failed
         memcpy(stage.deltas, stage.outputs, piece.size * m * sizeof(real))
         self.propagate(piece.size)
         for sample in range(piece.size):
-            if not self.temper(piece, sample):
+            gradient = self.squared_gradient(piece, sample)
+            if not gradient <= LARGEST:
                 return sample
+            if self.inputs is not None:
+                self.temper(piece, sample, gradient)
         return -1
 
-    cdef inline bint temper(self, const Batch* piece, Py_ssize_t sample) noexcept nogil:
-        """At the automatic rate, keep a step from overshooting its sample (Polyak's bound). False if it overflows."""
-        cdef Py_ssize_t depth, width
-        cdef double gradient = 0, allowed
+    cdef inline double squared_gradient(self, const Batch* piece, Py_ssize_t sample) noexcept nogil:
+        """The squared length of a sample's step, over all layers."""
+        cdef Py_ssize_t depth
+        cdef double result = 0
         cdef real* deltas
         cdef Batch batch
         for depth in range(<Py_ssize_t>self.stages.size()):
             batch = self.inputs_of(depth, piece)
-            deltas, width = batch.out + sample * batch.out_stride, batch.out_stride
-            gradient += <double>dot(deltas, deltas, width) * (
+            deltas = batch.out + sample * batch.out_stride
+            result += <double>dot(deltas, deltas, batch.out_stride) * (
                 squared_length(&batch.inputs, sample, self.stages[depth].state.w.n_inputs) + 1)
-        if not gradient <= LARGEST or self.inputs is None:
-            return gradient <= LARGEST
-        deltas = &self.errors[sample * self.n_outputs]
-        allowed = self.share * self.rate_now * dot(deltas, deltas, self.n_outputs)
+        return result
+
+    cdef inline void temper(self, const Batch* piece, Py_ssize_t sample, double gradient) noexcept nogil:
+        """Keep an automatic step from overshooting its sample (Polyak's bound)."""
+        cdef Py_ssize_t depth, width
+        cdef real* deltas
+        cdef real* errors = &self.errors[sample * self.n_outputs]
+        cdef double allowed = self.share * self.rate_now * dot(errors, errors, self.n_outputs)
         if piece.gains:
             allowed *= piece.gains[sample] * min(piece.gains[sample], 1.)
-        for depth in range(<Py_ssize_t>self.stages.size() if gradient > allowed else 0):
-            width = self.stages[depth].state.w.n_outputs
-            deltas = self.stages[depth].deltas + sample * width
-            combine(deltas, <real>(allowed / gradient), deltas, 0, deltas, width)
-        return True
+        if gradient > allowed:
+            for depth in range(<Py_ssize_t>self.stages.size()):
+                width = self.stages[depth].state.w.n_outputs
+                deltas = self.stages[depth].deltas + sample * width
+                combine(deltas, <real>(allowed / gradient), deltas, 0, deltas, width)
 
     cdef inline void observe(self, const Batch* batch, Py_ssize_t sample) noexcept nogil:
         """Renew the automatic rate's estimates from the first sample of the piece just learned."""
@@ -188,21 +207,18 @@ cdef class Network(Learner):
         cdef Py_ssize_t size, depth, failed, first = 0
         cdef Batch piece
         cdef Job job
-        cdef bint complete
         while first < batch.size:
-            size = min(batch.size - first, self.piece_size, self.descent.batch_size - self.descent.pending)
+            size = next_piece(&self.descent, self.piece_size, batch.size - first, ends_batch)
             piece, self.age = part_of(batch, first, size), first
             failed = self.pass_forward(&piece, True, True)
             if failed < 0:
                 failed = self.find_deltas(&piece)
             if failed >= 0:
                 return first + failed
-            complete = self.descent.pending + size == self.descent.batch_size or (
-                ends_batch and first + size == batch.size)
             for depth in range(<Py_ssize_t>self.stages.size()):
                 job = Job(self.stages[depth].state[0], self.rule, self.inputs_of(depth, &piece), -1)
-                descend(&job, self.stages[depth].velocity, &self.descent, complete, 1)
-            self.descent.pending = 0 if complete else self.descent.pending + size
+                descend(&job, self.stages[depth].velocity, &self.descent, 1)
+            count_piece(&self.descent, size)
             if self.inputs is not None and (not piece.gains or piece.gains[0] > 0):
                 self.observe(batch, first)
             first += size

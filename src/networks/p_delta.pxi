@@ -55,7 +55,7 @@ cdef class Committee(Learner):
         cdef vec h[1][MAX_VECTORS]
         rows.x[0], rows.ahead[0], rows.size = z, z, w.tile_stride
         while i + min(3, <int>PANEL_ROWS) <= w.n_outputs:
-            row_sums(Shape(False, 1, min(3, <int>PANEL_ROWS), 1, False), &rest, &rows, h)
+            row_sums(in_rows(1, min(3, <int>PANEL_ROWS)), &rest, &rows, h)
             store(sums + i, h[0][0])
             i += min(3, <int>PANEL_ROWS)
             rest.values = w.values + i * w.tile_stride

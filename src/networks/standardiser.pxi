@@ -13,13 +13,14 @@ cdef class Standardiser:
     cdef public bint frozen             # whether every column that has varied is fixed
     cdef bint centres
     cdef Py_ssize_t size
-    cdef double[:, ::1] sums
+    cdef double[::1] mean, variance, reach, fixed
     cdef real* centre
     cdef real* scale
 
     def __init__(self, Py_ssize_t size, bint centres):
         self.size, self.centres = size, centres
-        self.sums = self.moments = np.zeros((4, size))
+        self.moments = np.zeros((4, size))
+        self.mean, self.variance, self.reach, self.fixed = self.moments
         self.map = aligned_zeros((2, round_up(size, LANES)))
         self.centre, self.scale = data(self.map), data(self.map) + round_up(size, LANES)
 
@@ -61,12 +62,12 @@ cdef class Standardiser:
         self.n_rows += 1
         cdef double share = 1. / self.n_rows
         for i in range(self.size):
-            if self.sums[3, i]:
+            if self.fixed[i]:
                 continue
-            gap = x[i] - self.sums[0, i]
-            self.sums[0, i] += share * gap
-            self.sums[1, i] += share * ((1 - share) * gap * gap - self.sums[1, i])
-            self.sums[2, i] = max(self.sums[2, i], fabs(gap) * (1 - share))
+            gap = x[i] - self.mean[i]
+            self.mean[i] += share * gap
+            self.variance[i] += share * ((1 - share) * gap * gap - self.variance[i])
+            self.reach[i] = max(self.reach[i], fabs(gap) * (1 - share))
         if renews:
             self.renew()
 
@@ -74,11 +75,11 @@ cdef class Standardiser:
         cdef Py_ssize_t i
         cdef double spread, offset
         for i in range(self.size):
-            if self.sums[3, i]:
+            if self.fixed[i]:
                 continue
-            offset = 0 if self.centres else self.sums[0, i]
-            spread = max(sqrt(self.sums[1, i] + offset * offset), self.sums[2, i] / REACH)
-            self.centre[i] = <real>(self.sums[0, i] - offset)
+            offset = 0 if self.centres else self.mean[i]
+            spread = max(sqrt(self.variance[i] + offset * offset), self.reach[i] / REACH)
+            self.centre[i] = <real>(self.mean[i] - offset)
             self.scale[i] = <real>(1 / spread) if spread * spread * LARGEST > 1 else 0
 
     def survey(self, const real[:, ::1] rows not None):
@@ -92,6 +93,6 @@ cdef class Standardiser:
     cdef bint is_fixed(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.size):
-            if not self.sums[3, i]:
+            if not self.fixed[i]:
                 return False
         return True

@@ -40,9 +40,10 @@ cdef void add_anchored(real* h, const Weights* anchor, vector[Jump]& jumps) noex
     """Give net inputs back what damping took from the anchor's part of the weights."""
     cdef size_t k
     cdef Py_ssize_t j
-    for j in range(anchor.n_outputs if anchor else 0):
-        for k in range(jumps.size()):
-            h[j] += anchor_at(anchor, j, jumps[k].column) * (jumps[k].value - jumps[k].staged[0])
+    if anchor:
+        for j in range(anchor.n_outputs):
+            for k in range(jumps.size()):
+                h[j] += anchor_at(anchor, j, jumps[k].column) * (jumps[k].value - jumps[k].staged[0])
 
 
 cdef bint damped_outputs(Job* job, const Weights* anchor, vector[Jump]& jumps, Damping damping, real* y,

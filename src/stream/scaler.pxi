@@ -9,6 +9,8 @@ cdef enum:
     SUDDEN = 4          # the growth of z² past it, in one sample, that puts a weight to the test
     WELL_FOUNDED = 32   # typical values of an input, after which a lone far greater one is a glitch
     GLITCH_GAP = 8      # rows within which a second one shows a change of scale instead
+    SPARSE_ROOM = 4096  # entries staged at once, beyond what one row can need
+    ROWS_PER_ALLOWANCE = 200    # that a young stream must see to earn one more of it
     SURVEY_ALL = 1024   # samples after which the moments come from one in SURVEY_STRIDE
     SURVEY_STRIDE = 7   # a prime, so as not to fall in step with common periods
 
@@ -60,16 +62,13 @@ cdef class Scaler:
         self.centred_values = np.zeros(n_inputs, dtype)
         self.jumps.reserve(n_inputs)
         self.centred_span = np.zeros(2, np.intp)
-        self.x, self.direction = aligned_zeros((2, max(max_rows * self.stride, 2 * self.stride + 4096)))
-        self.columns = np.zeros(2 * self.stride + 4096, np.intc)
+        self.x, self.direction = aligned_zeros((2, max(max_rows * self.stride, 2 * self.stride + SPARSE_ROOM)))
+        self.columns = np.zeros(2 * self.stride + SPARSE_ROOM, np.intc)
         self.starts = np.zeros(SEGMENT_BLOCKS * 4 + 1, np.intp)
-        self.index_centres()
-
-    cpdef void index_centres(self) noexcept:
-        """To be called after `running` is written from outside."""
         self.list_centred()
 
-    cdef void list_centred(self) noexcept nogil:
+    cpdef void list_centred(self) noexcept nogil:
+        """To be called whenever the centres change."""
         cdef int i, count = 0
         for i in range(self.n_inputs):
             self.slot[i] = count if self.centre[i] else -1
@@ -105,7 +104,8 @@ cdef class Scaler:
         cdef real r = staged[0]
         cdef double excess = <double>r * r * self.precision[i] / Z_LIMIT
         cdef real trial = <real>(1 / sqrt(excess)) if excess > SUDDEN else 1
-        cdef double allowance = ALLOWANCE if self.trusted else min(0.1 + self.survey.n_rows / 200., ALLOWANCE)
+        cdef double earned = 0.1 + <double>self.survey.n_rows / ROWS_PER_ALLOWANCE
+        cdef double allowance = ALLOWANCE if self.trusted else min(earned, ALLOWANCE)
         if (excess > ALLOWANCE and self.skips_glitches and self.survey.n_rows > self.survey.last_glitch + GLITCH_GAP
                 and self.survey.n_merged * self.variance[i] * self.precision[i] > WELL_FOUNDED):
             self.glitch = True
@@ -128,7 +128,8 @@ cdef class Scaler:
             if self.jumps[k].trial < 1:
                 self.strain[self.jumps[k].column] = 0
 
-    cdef inline bint surveys_next_row(self) noexcept nogil:
+    cdef inline bint count_row(self) noexcept nogil:
+        """Return whether the row is one of those that the moments come from."""
         self.survey.n_rows += 1
         if self.glitch:
             self.survey.last_glitch = self.survey.n_rows
@@ -160,7 +161,7 @@ cdef class Scaler:
                 if x[i] * direction[i] > Z_LIMIT:
                     self.widen(i, x + i)
                     direction[i] = x[i] * precision[i]
-        if self.surveys_next_row():
+        if self.count_row():
             i = 0
             while i < n:
                 r = load(x + i)
@@ -182,12 +183,13 @@ cdef class Scaler:
             memcpy(staged + at, columns, size * sizeof(int))
             memcpy(x + at, values, size * sizeof(real))
             end += size
-        for k in range(size if n_centred else 0):
-            if self.slot[columns[k]] >= 0:
-                x[at + self.slot[columns[k]]] += values[k]
-            else:
-                staged[end], x[end] = columns[k], values[k]
-                end += 1
+        if n_centred:
+            for k in range(size):
+                if self.slot[columns[k]] >= 0:
+                    x[at + self.slot[columns[k]]] += values[k]
+                else:
+                    staged[end], x[end] = columns[k], values[k]
+                    end += 1
         if not counts:
             memset(direction + at, 0, (end - at) * sizeof(real))
             return end
@@ -197,7 +199,7 @@ cdef class Scaler:
             if x[k] * direction[k] > Z_LIMIT:
                 self.widen(staged[k], x + k)
                 direction[k] = x[k] * precision[staged[k]]
-        if self.surveys_next_row():
+        if self.count_row():
             for k in range(at, end):
                 self.sums[staged[k]] += x[k]
                 self.squares[staged[k]] += x[k] * x[k]
@@ -264,7 +266,7 @@ cdef class Scaler:
             offset = self.mean[i] - self.centre[i]
             variance = self.variance[i] + offset * offset
             before, self.precision[i] = self.precision[i], self.precision_of(i, variance)
-            if before < LARGEST:
+            if before < LARGEST:    # the weights are taken to follow a tenth of the growth between two reviews
                 self.strain[i] = max(min(0.9 * (1 + self.strain[i]) * before / self.precision[i], 1e6) - 1, 0.)
             norm += variance * self.precision[i]
         self.survey.n_merged += fresh

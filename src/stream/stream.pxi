@@ -4,14 +4,23 @@
 # that the user sees lie between the two. Reviews fall at fixed sample counts, so chunking is immaterial.
 # Step and averaging window stop changing at maturity, so that a drifting target is still followed.
 
+cdef extern from *:
+    # Tuned on one pass over small real data sets.
+    const double BOLDNESS "1.5"     # the first rate, over one that cancels a typical sample's error
+    const double AGEING "2.0"       # how fast the rate falls
+    const double OVERSHOOT "1.25"   # allowed to a long sample, which offsets its smaller rate
+
 cdef enum:
     MATURITY_PER_WEIGHT = 200   # samples; the steady excess error is then about 1% of the noise
     LEAST_MATURITY = 2000
     WARM_UP = 16                # samples over which the rate rises, while the scales are still rough
     GUARDED_WARM_UP = 128       # the same from given weights, which may be good already
+    GUARDED_SLOWING = 25        # squared
     REVIEWS_PER_AGE = 16
     WINDOWS_PER_AGE = 4
     LEAST_EVIDENCE = 16         # samples since the last review, to measure the noise that drift must exceed
+    FIRST_SPARSE_REVIEW = 64    # samples, at most
+    SPARSE_LOOKAHEAD = 96       # rows whose entries are counted at a time
     SPARSE_REVIEW_COST = 8      # sparse entries per input between reviews, so that cost follows the non-zeros
 
 cdef struct Schedule:
@@ -51,7 +60,7 @@ cdef class Stream(Layer):
         self.largest_step = largest_step
         # Staged rows should stay in the first-level cache, unless loading the weights costs more.
         cdef Py_ssize_t rows = max(8192 // (n_inputs * REAL_BYTES), 3 * n_outputs)
-        rows = round_up(min(rows, 192), TILE_SAMPLES if tiled else ROW_SAMPLES)
+        rows = round_up(min(rows, 8 * WHOLE_BLOCKS), TILE_SAMPLES if tiled else ROW_SAMPLES)
         self.scaler = Scaler(n_inputs, bias, rows)
         self.scaler.skips_glitches = True
         self.average_outputs = aligned_zeros((max(rows, self.scaler.starts.shape[0]) * n_outputs,))
@@ -83,18 +92,20 @@ cdef class Stream(Layer):
         self.scaler.merge(max(self.maturity() / SURVEY_STRIDE, <double>SURVEY_ALL) if self.scaler.skips_glitches
                           else INFINITY)
         self.shift_biases(1)
-        cdef double norm = max(self.scaler.survey.mean_norm + self.rule.bias_input, 1.)
-        # The step falls as 1 / √(samples per weight); the factors were tuned on one pass over small real data sets.
-        # Given weights may be good already, so they get the gentler steps of an older stream.
+        schedule.rate = self.scheduled_rate()
+
+    cdef double scheduled_rate(self) noexcept nogil:
+        """It falls as 1 / √(samples per weight). Given weights may be good already, and get an older stream's."""
         cdef bint given = self.parameters.state.start > 0
-        cdef double warmth = min(1., schedule.age / (GUARDED_WARM_UP if given else WARM_UP))
-        cdef double slowing = sqrt((25 if given else 1) + 2 * schedule.age / (self.n_inputs + 1))
-        schedule.rate = 1.5 * warmth * self.largest_step / (norm * slowing)
+        cdef double norm = max(self.scaler.survey.mean_norm + self.rule.bias_input, 1.)
+        cdef double warmth = min(1., self.schedule.age / (GUARDED_WARM_UP if given else WARM_UP))
+        cdef double slowing = sqrt((GUARDED_SLOWING if given else 1) + AGEING * self.schedule.age / (self.n_inputs + 1))
+        return BOLDNESS * warmth * self.largest_step / (norm * slowing)
 
     cdef inline Py_ssize_t samples_owed(self, bint sparse) noexcept nogil:
         """The samples that must still come before the next review."""
         if sparse and not self.schedule.age:    # the first centres are one sample's values, and should not stay long
-            return min(self.n_inputs // 8 + 1, 64) - self.schedule.since
+            return min(self.n_inputs // 8 + 1, <Py_ssize_t>FIRST_SPARSE_REVIEW) - self.schedule.since
         return <Py_ssize_t>(self.schedule.age / REVIEWS_PER_AGE) + 1 - self.schedule.since
 
     cdef inline Py_ssize_t entries_owed(self, bint sparse) noexcept nogil:
@@ -106,7 +117,7 @@ cdef class Stream(Layer):
         cdef Py_ssize_t n = 0, entries = self.entries_owed(sparse)
         if entries <= 0:
             return min(max(1, self.samples_owed(sparse)), batch.size)
-        while n < min(batch.size, 96) and entries > 0:
+        while n < min(batch.size, <Py_ssize_t>SPARSE_LOOKAHEAD) and entries > 0:
             entries -= row_size(&batch.inputs, n, self.n_inputs) + 1
             n += 1
         return n
@@ -130,8 +141,8 @@ cdef class Stream(Layer):
         elif self.schedule.overdue or self.scaler.survey.centre_all != dense:
             self.scaler.survey.centre_all = dense
             self.review()
-        # A long sample may overshoot a little, which offsets its smaller rate. The first must set the bias exactly.
-        self.rule.rate, self.rule.cap = self.schedule.rate, self.largest_step * (1.25 if self.schedule.age else 1)
+        self.rule.rate = self.schedule.rate
+        self.rule.cap = self.largest_step * (OVERSHOOT if self.schedule.age else 1)  # the first sets the bias
         if self.parameters.state.start and self.schedule.age < GUARDED_WARM_UP:
             self.rule.cap *= (self.schedule.age + 1) / GUARDED_WARM_UP
         rest.size = self.until_review(&rest)
@@ -225,7 +236,7 @@ cdef class Stream(Layer):
         return True
 
     cdef bint train_one(self, const Batch* batch) noexcept nogil:
-        # Moderate values cannot fail. Others, and a user's function, take the path that can roll back.
+        # Values far from overflow cannot fail. Others, and a user's function, take the path that can roll back.
         cdef double size = dot(batch.inputs.x, batch.inputs.x, self.n_inputs) + dot(batch.t, batch.t, self.n_outputs)
         return size < sqrt(LARGEST) * 1e6 and not self.calls_back and self.train(batch, True) < 0
 

@@ -1,6 +1,30 @@
-"""When `fit` stops for the rules that do not descend E."""
+"""When `fit` stops at a rate that the user gave, for each kind of rule."""
 
-from deltarule._epochs import NOISY_PATIENCE, Trainer
+from itertools import pairwise
+
+from deltarule import _diagnosis
+from deltarule._epochs import Trainer
+
+NOISY_PATIENCE = 5  # epochs without gain that end a run whose loss jitters
+
+
+class DescentTrainer(Trainer):
+    """A rule that descends E is done when E no longer falls."""
+
+    def has_converged(self, loss: float) -> bool:
+        options = self.options
+        loss = self.objective(loss)
+        self.stale = 0 if loss < self.best * (1 - options.tol) else self.stale + 1
+        # A loss that keeps rising has not converged: let it settle, or show itself as divergence.
+        rising = loss > self.previous * (1 + options.tol)
+        self.best, self.previous = loss if self.stale == 0 else self.best, loss
+        noisy = options.momentum or (options.shuffle and options.batch_size < self.data.X.n_rows)
+        return not rising and self.stale >= (NOISY_PATIENCE / (1 - options.momentum) if noisy else 1)
+
+    def diagnose(self) -> str | None:
+        falls = [earlier - later for earlier, later in pairwise(self.curve)]
+        crawled = self.from_zero and falls and min(falls) > 0 and max(falls) < self.options.tol * self.curve[0]
+        return _diagnosis.at_given_rate(self.engine, self.data, self.activation, bool(crawled))
 
 
 class PerceptronTrainer(Trainer):
@@ -22,11 +46,8 @@ class AssociatorTrainer(Trainer):
     def has_converged(self, loss: float) -> bool:
         return True
 
-    def diagnose(self) -> str | None:
-        return None
-
-    def warn_if_rising(self) -> None:
-        pass
+    def diagnose_curve(self) -> None:
+        """Their loss is free to rise."""
 
 
 class OutstarTrainer(AssociatorTrainer):
