@@ -71,7 +71,7 @@ def growth_of(learn, data):
 
 def growth():
     heading("Ten times the data", "call", "time", "MB at a tenth", "MB at the whole")
-    X, T = regression(1_000_000, 20, 3)
+    X, T = regression(4_000_000, 20, 3)  # even the tenth is beyond the cache
     x = X[:, 0].copy()
     for name, learn, data in (
         ("DeltaRule.partial_fit", lambda X, T: DeltaRule().partial_fit(X, T), (X, T)),

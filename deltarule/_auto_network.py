@@ -1,11 +1,10 @@
 """A network at an automatic rate: standard scores in and out, and steps that cannot overshoot their sample."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from deltarule import _checks
 from deltarule._engines import Layers
 from deltarule._given_rate import DescentTrainer
 from deltarule._native._shuffle import Permutation
@@ -55,19 +54,11 @@ class NetworkEngine(StandardisedEngine):
         first, *middle, (last_weights, last_bias) = parameters
         centre, spread = self._target_map()
         last = last_weights / spread[:, None], (last_bias - centre) / spread
-        self.learner.error_level = 1
         self.assign_stored([self.in_scores(*first), *middle, last])
 
     def take_loss(self) -> float:
         self.learner.parameters.loss[: self.learner.n_outputs] *= self._target_map()[1] ** 2
         return super().take_loss()
-
-    def _scalars(self) -> dict[str, Any]:
-        return super()._scalars() | {"error_level": self.learner.error_level}
-
-    def _set_scalars(self, scalars: dict[str, Any]) -> None:
-        super()._set_scalars(scalars)
-        self.learner.error_level = _checks.number("error_level", scalars["error_level"], above=0)
 
 
 class NetworkTrainer(DescentTrainer):

@@ -48,10 +48,7 @@ def _migrate(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     if header["format_version"] < 2:
         if "progress" in learned:
             del learned["progress"]["levels"]["leap"]
-        engine = learned.get("engine", {})
-        if header["model"] == "Network" and "inputs" in engine:
-            engine["error_level"] = 1
-        if "average" in engine and engine["average"][1] and not arrays["loss_curve"].size:  # it began at given weights
+        if "average.weights" in arrays and learned["engine"]["average"][1]:  # a stream that began at given weights
             arrays["anchor"] = arrays["average.weights"]
 
 

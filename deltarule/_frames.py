@@ -1,5 +1,6 @@
 """pandas' DataFrames as tables."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -7,37 +8,28 @@ import numpy as np
 
 from deltarule import _checks
 from deltarule._checks import FLOAT32, FLOAT64
-from deltarule._native._lists import from_lists
 from deltarule._tables import CHUNK_VALUES, Rows, Table
 from deltarule._types import Array, DType
 
-FEW_CELLS = 2048  # that pandas converts in less time than it takes to ask about their types
 
-
-class Frame(Table):
-    """A frame with one array behind it, or so small that a copy costs nothing."""
-
-    def __init__(self, name: str, frame: Any, data: Any) -> None:
-        super().__init__(name, data)
-        self.frame = frame
-
-    @property
-    def natural_dtype(self) -> DType:
-        return FLOAT32 if all(dtype == FLOAT32 for dtype in self.frame.dtypes) else FLOAT64
-
-
-class ColumnFrame(Frame):
+class ColumnFrame(Table):
     """A frame whose columns lie apart, and may differ in type."""
 
     def __init__(self, name: str, frame: Any) -> None:
-        super().__init__(name, frame, frame)
+        super().__init__(name, frame)
         self.columns = [self._column(label, column.values) for label, column in frame.items()]
+
+    @property
+    def natural_dtype(self) -> DType:
+        return FLOAT32 if all(column.dtype == FLOAT32 for column in self.columns) else FLOAT64
 
     def _column(self, label: Any, values: Any) -> Array:
         if values.dtype.kind not in "biuf":
             return _checks.numeric_array(f"column {label!r} of {self.name}", values)
-        # Anything but an array is one of pandas' nullable types.
-        return values if isinstance(values, np.ndarray) else np.asarray(values.to_numpy(FLOAT64, na_value=np.nan))
+        if isinstance(values, np.ndarray):
+            return values
+        single = values.dtype.kind == "f" and getattr(values.dtype, "itemsize", 8) == 4
+        return np.asarray(values.to_numpy(FLOAT32 if single else FLOAT64, na_value=np.nan))  # a nullable type
 
     def is_ready(self, dtype: DType, by_column: bool = False) -> bool:
         return False
@@ -67,18 +59,12 @@ def labels_of(index: Any) -> list[str]:
 
 
 def frame_table(name: str, frame: Any) -> Table:
-    n_rows, n_columns = frame.shape
-    if n_rows * n_columns <= FEW_CELLS:
-        values = frame.values
-        if values.dtype.kind == "O":  # as numbers beside bools give
-            values = from_lists(values.tolist(), FEW_CELLS)
-        numeric = values is not None and values.dtype.kind in "biuf"
-        return Frame(name, frame, values) if numeric else ColumnFrame(name, frame)
-    # pandas gives a view only of a frame held in one block, and then of its first row alike.
-    first = frame.iloc[:1]
-    values = first.values
-    if values.dtype.kind in "biuf" and (
-        n_rows * n_columns <= CHUNK_VALUES or np.may_share_memory(values, first.values)
-    ):
-        return Frame(name, frame, frame.values)
+    """One array where pandas has it, or where a copy is small; otherwise the columns."""
+    dtypes = set(frame.dtypes.values)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        if math.prod(frame.shape) <= CHUNK_VALUES:
+            return Table(name, frame.values if len(dtypes) == 1 else frame.to_numpy(FLOAT64))
+        # pandas gives a view only of a frame held in one block, and then of its first row alike.
+        if len(dtypes) == 1 and np.may_share_memory((first := frame.iloc[:1]).values, first.values):
+            return Table(name, frame.values)
     return ColumnFrame(name, frame)

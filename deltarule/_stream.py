@@ -64,7 +64,9 @@ class StreamEngine(AutomaticEngine):
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         scalars, arrays = super().export()
-        return scalars, arrays | ({"anchor": self.learner.anchor.unpack()[0]} if self.learner.anchor else {})
+        if self.learner.anchor and self.learner.anchored:
+            arrays["anchor"] = self.learner.anchor.unpack()[0]
+        return scalars, arrays
 
     def restore(self, scalars: dict[str, Any], arrays: dict[str, Array]) -> None:
         if "anchor" in arrays:

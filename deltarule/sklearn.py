@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -103,14 +103,17 @@ class _DeltaEstimator(BaseEstimator):  # type: ignore[misc]
         return DeltaRule(**{name: getattr(self, name) for name in _MODEL_OPTIONS} | start)
 
     def _present_model(self) -> DeltaRule:
-        """The model to go on with. If `set_params` has changed how it learns, a new one starts at its weights."""
-        new, old = self._new_model(), getattr(self, "model_", None)
-        if old is None:
-            return new
-        if new._layer != old._layer:
-            return self._new_model(weights=old.weights, bias=new._layer.bias and old.bias, dtype=old.weights.dtype)
-        old._threads = new._threads
-        return cast(DeltaRule, old)
+        """The model to go on with, under any settings that `set_params` has changed."""
+        new: DeltaRule = self._new_model()
+        old: DeltaRule | None = getattr(self, "model_", None)
+        if old is None or new._settings() == old._settings() | {"dtype": None}:
+            return old or new
+        if (new.rate == "auto") == (old.rate == "auto") and all(
+            getattr(new._layer, name) == getattr(old._layer, name) for name in ("activation", "rule", "bias")
+        ):  # then the whole state carries over, and with it the count of samples and the watch for divergence
+            state = old._state()
+            return DeltaRule._from_state(state._replace(settings=new._settings() | {"dtype": old.dtype}))
+        return self._new_model(weights=old.weights, bias=new._layer.bias and old.bias, dtype=old.weights.dtype)
 
     def _fit(self, X: Data, T: Data, sample_weight: ArrayLike | None) -> None:
         seed = self.random_state

@@ -1,14 +1,7 @@
-"""A seeded permutation that can be read a piece at a time, so that shuffling takes no memory.
-
-Rows taken from all over a large table would each wait on memory, and in a DataFrame each value would. So a long
-order is made in two steps: short runs of neighbouring rows are dealt at random into windows, and each window is
-shuffled in full.
-"""
+"""A seeded permutation that can be read a piece at a time, so that shuffling takes no memory."""
 
 from libc.math cimport sqrt
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy
-from libcpp.vector cimport vector
 
 import numpy as np
 
@@ -33,9 +26,7 @@ cdef inline uint32_t add_below(uint32_t a, uint32_t b, uint32_t limit) noexcept 
 
 cdef enum:
     ROUNDS = 4
-    SMALL = 1 << 16     # rows that are shuffled as one window
-    RUN = 16            # rows: a cache line of a float32 column
-    WINDOW = 1 << 12
+    SMALL = 1 << 16     # up to here the whole permutation is cheap, and a Feistel network too coarse
 
 
 cdef inline Py_ssize_t feistel(uint32_t row, uint32_t column, uint32_t side, const uint32_t* keys) noexcept nogil:
@@ -50,50 +41,40 @@ cdef inline Py_ssize_t feistel(uint32_t row, uint32_t column, uint32_t side, con
 cdef class Permutation:
     """`permutation[a:b]` is that stretch of a random order of range(size)."""
 
-    cdef Py_ssize_t size, filled    # the window whose rows are at hand
-    cdef uint64_t seed
+    cdef Py_ssize_t size
     cdef uint32_t side
     cdef uint32_t keys[ROUNDS]
-    cdef vector[Py_ssize_t] rows
+    cdef object whole
 
     def __init__(self, Py_ssize_t size, uint64_t seed):
-        cdef int i
-        self.size, self.seed, self.side, self.filled = size, seed, <uint32_t>sqrt(<double>(size // RUN)) + 1, -1
-        for i in range(ROUNDS):
-            self.keys[i] = next_key(&seed)
-        self.rows.resize(size if size <= SMALL else <Py_ssize_t>WINDOW)
-
-    cdef Py_ssize_t dealt(self, Py_ssize_t run) noexcept:
-        """The run of rows that takes this one's place."""
-        if self.size <= SMALL or run == self.size // RUN:   # the last may be short, and stays
-            return run
-        while True:     # the square has a few spare cells: walk on along the cycle
-            run = feistel(<uint32_t>(run // self.side), <uint32_t>(run % self.side), self.side, self.keys)
-            if run < self.size // RUN:
-                return run
-
-    cdef void fill(self, Py_ssize_t window) noexcept:
-        """Fisher and Yates's shuffle, inside out."""
-        cdef Py_ssize_t i, j, row = 0, first = window * self.rows.size()
-        cdef Py_ssize_t* rows = self.rows.data()
-        cdef uint64_t state = self.seed + window * 0xD1B54A32D192ED03ULL
-        for i in range(min(<Py_ssize_t>self.rows.size(), self.size - first)):
-            row = row + 1 if i % RUN else RUN * self.dealt((first + i) // RUN)
-            j = (<uint64_t>next_key(&state) * (i + 1)) >> 32
-            rows[i] = rows[j]
-            rows[j] = row
-        self.filled = window
+        cdef Py_ssize_t i, j
+        cdef Py_ssize_t[::1] order
+        self.size, self.side = size, <uint32_t>sqrt(<double>size) + 1
+        if size > SMALL:
+            for i in range(ROUNDS):
+                self.keys[i] = next_key(&seed)
+            return
+        order = self.whole = np.zeros(size, np.intp)
+        for i in range(size):   # Fisher and Yates, inside out
+            j = (<uint64_t>next_key(&seed) * (i + 1)) >> 32
+            order[i] = order[j]
+            order[j] = i
 
     def __getitem__(self, slice stretch):
-        cdef Py_ssize_t at, count, start, stop, width = self.rows.size()
+        if self.whole is not None:
+            return self.whole[stretch]
+        cdef Py_ssize_t i, cell, start, stop
         start, stop, _ = stretch.indices(self.size)
         result = np.empty(stop - start, np.intp)
         cdef Py_ssize_t[::1] order = result
-        at = start
-        while at < stop:
-            if at // width != self.filled:
-                self.fill(at // width)
-            count = min(stop - at, width - at % width)
-            memcpy(&order[at - start], &self.rows[at % width], count * sizeof(Py_ssize_t))
-            at += count
+        cdef uint32_t side = self.side, row = <uint32_t>(start // side), column = <uint32_t>(start % side)
+        with nogil:
+            for i in range(stop - start):
+                cell = feistel(row, column, side, self.keys)
+                while cell >= self.size:    # the square's few spare cells: walk on along the cycle
+                    cell = feistel(<uint32_t>(cell // side), <uint32_t>(cell % side), side, self.keys)
+                order[i] = cell
+                column += 1
+                if column == side:
+                    row, column = row + 1, 0
         return result

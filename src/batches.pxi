@@ -67,10 +67,23 @@ cdef Py_ssize_t calm_deltas(Job* job, Py_ssize_t first, real* outputs, const rea
     return first
 
 
-cdef bint outputs_to_deltas(Job* job, real* outputs, const real* slopes, bint finite) noexcept nogil:
-    """Overwrite each sample's y with its δ, given whether all net inputs were `finite`. False if learning failed."""
+cdef bint are_moderate(const Job* job) noexcept nogil:
+    """Whether the samples' squared lengths are finite, even when added up."""
+    cdef const Inputs* inputs = &job.batch.inputs
+    cdef Py_ssize_t sample, n_inputs = job.state.w.n_inputs
+    cdef real length = 0
+    if are_plain_rows(inputs) and inputs.stride == n_inputs:
+        return dot(inputs.x, inputs.direction, job.batch.size * n_inputs) <= LARGEST
+    for sample in range(job.batch.size):
+        length += squared_length(inputs, sample, n_inputs)
+    return length <= LARGEST
+
+
+cdef bint outputs_to_deltas(Job* job, real* outputs, const real* slopes) noexcept nogil:
+    """Overwrite each sample's y with its δ. False if learning failed."""
     cdef Py_ssize_t sample = 0, m = job.state.w.n_outputs
-    cdef bint lone = m == 1 and finite and not (job.batch.gains or job.rule.normalize or job.rule.cap < INFINITY)
+    cdef bint lone = m == 1 and job.batch.size >= LANES and not (
+        job.batch.gains or job.rule.normalize or job.rule.cap < INFINITY) and are_moderate(job)
     while sample < job.batch.size:
         if lone and sample + LANES <= job.batch.size:
             sample = calm_deltas(job, sample, outputs, slopes)
@@ -89,14 +102,14 @@ cdef void add_deltas(const Job* job, const State* target, Py_ssize_t threads) no
     adding.state = target[0]
     share_outputs(&adding, ADD, threads)
     if job.rule.bias_input:
-        add_rows(target.bias, job.batch.out, job.batch.size, target.w.n_outputs)
+        add_rows(target.bias, job.batch.out, job.batch.size, target.w.n_outputs, is_threshold(&job.rule.activation))
 
 
-cdef void add_rows(real* sums, const real* rows, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+cdef void add_rows(real* sums, const real* rows, Py_ssize_t n_rows, Py_ssize_t width, bint in_order) noexcept nogil:
     """`sums` has room for whole vectors."""
     cdef Py_ssize_t row, j = 0
     cdef vec column
-    if width == 1 and n_rows > LANES:
+    if width == 1 and n_rows > LANES and not in_order:
         column = splat(0)
         while j < n_rows:
             column, j = column + load_upto(rows + j, n_rows - j), j + LANES

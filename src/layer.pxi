@@ -43,7 +43,6 @@ cdef class Layer(Learner):
         cdef Py_ssize_t size, first = 0
         cdef real* outputs = &self.outputs[0]
         cdef Job job = self.job(batch)
-        cdef bint finite
         while first < batch.size:
             size = next_piece(&self.descent, self.piece_size, batch.size - first, ends_batch)
             job.batch = part_of(batch, first, size)
@@ -51,10 +50,9 @@ cdef class Layer(Learner):
             share_outputs(&job, SUM, self.threads)
             if batch.out:
                 memcpy(batch.out + first * self.n_outputs, outputs, size * self.n_outputs * sizeof(real))
-            finite = all_finite(outputs, size * self.n_outputs)
             if not activate_all(&job.rule.activation, outputs, size * self.n_outputs, outputs, &self.slopes[0]):
                 return first
-            if not outputs_to_deltas(&job, outputs, &self.slopes[0], finite):
+            if not outputs_to_deltas(&job, outputs, &self.slopes[0]):
                 return first + job.failed
             first += size
             descend(&job, &self.velocity.state, &self.descent, self.threads)

@@ -165,11 +165,12 @@ cdef void run_job(Job* job, Operation operation) noexcept nogil:
     cdef const Weights* w = &job.state.w
     cdef Py_ssize_t block = block_size(job), segment = SEGMENT_BLOCKS * block
     cdef Run run = Run(operation, 0, 0, &blocks[0], False)
-    cdef bint decides = operation == SUM and is_threshold(&job.rule.activation) and w.tile == 1
+    cdef bint threshold = is_threshold(&job.rule.activation)
     if job.batch.inputs.column_stride:
         sum_columns(job)
         return
-    if operation != LEARN:
+    # The sums of threshold units are settled below, but their updates must be added in order.
+    if operation == SUM or (operation == ADD and not threshold):
         run.first = run_lone(job, operation == ADD)
     if job.batch.size > block:
         if w.n_outputs == 1 and is_plain_linear(&job.rule):
@@ -184,5 +185,5 @@ cdef void run_job(Job* job, Operation operation) noexcept nogil:
             run.size -= run.size % block
         run_panels(job, &run)
         run.first += run.size
-    if decides:
+    if operation == SUM and threshold and w.tile == 1:
         settle_doubts(job)

@@ -250,3 +250,10 @@ def test_a_long_table_in_order_of_its_targets(rng):
     for data in (X, np.asfortranarray(X)):
         assert_close(DeltaRule().fit(data, t).weights, np.ones((1, 5)), 0.02)
         assert_close(DeltaRule(rate=2e-4).fit(data, t, epochs=1).weights, np.ones((1, 5)), 0.06)
+
+
+def test_a_jump_does_not_bring_back_abandoned_initial_weights(rng):
+    X = rng.normal(size=(22_000, 5))
+    X[20_000:, 0] *= 1000
+    t = X[:, 1:].sum(axis=1) + 0.1 * rng.normal(size=len(X))
+    assert np.abs(DeltaRule(weights=np.ones(5)).adapt(X, t) - t)[20_000:].max() < 100

@@ -113,3 +113,14 @@ def test_a_refused_leap_clears_nothing(rng):
         f.step(1.0, np.nan)
     f.step(1.0, 1.0, update=False)
     assert np.array_equal(f.weights, weights)
+
+
+@pytest.mark.parametrize("click", [25, 1000])
+def test_a_click_after_double_talk_neither_clears_nor_stalls_a_filter(rng, click):
+    x = rng.normal(size=60_000)
+    x[50_000] = click
+    d = heard(rng, x, room(rng, 256), 3e-4)
+    d[20_000:28_000] += 3 * rng.normal(size=8000)
+    e = NLMSFilter(256).adapt(x, d)[1]
+    start = 50_001 if click < 100 else 58_000
+    assert removed(d[start : start + 500], e[start : start + 500]) > 30

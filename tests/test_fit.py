@@ -18,8 +18,7 @@ def test_a_shuffle_takes_every_sample_once(size):
     whole = np.concatenate([order[first : min(first + 9999, size)] for first in range(0, size, 9999)])
     assert np.array_equal(np.sort(whole), np.arange(size))
     if size > 2:
-        draws = size if size <= 1 << 16 else size / 16  # a long order deals out runs of rows
-        assert abs(np.corrcoef([whole[1:], whole[:-1], np.arange(size - 1)]) - np.eye(3)).max() < 4 / draws**0.5
+        assert abs(np.corrcoef([whole[1:], whole[:-1], np.arange(size - 1)]) - np.eye(3)).max() < 4 / size**0.5
 
 
 def test_a_shuffled_epoch_is_the_rule_in_that_order(data):

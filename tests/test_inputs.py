@@ -90,6 +90,7 @@ def test_large_inputs_are_never_copied_whole(rng, tmp_path, form, rate, verb):
         ([[1, 2]], ["a"], TypeError, "T .* text"),
         ([[1, 2], [3]], [1, 2], ValueError, "row 1 has 1 values"),
         ([[1, 2], [3, 4, 5]], [1, 2], ValueError, "row 1 has 3 values"),
+        ([[np.timedelta64(1, "ns")] * 2], [1], TypeError, "X .* holds durations"),
         ([[1, 10**400]], [1], ValueError, "integer too large"),
         ([1, 2], [1, 2], ValueError, r"reshape\(-1, 1\)"),
         (np.ones((2, 2, 2)), [1, 2], ValueError, "X must be 2-D"),
@@ -221,3 +222,21 @@ def test_a_setting_can_be_read_but_not_assigned(model, name, value):
     with pytest.raises(AttributeError, match=f"{name} is fixed"):
         setattr(model, name, 0.5)
     assert getattr(model, name) == value
+
+
+@pytest.mark.parametrize("n", [200, 200_000])
+@pytest.mark.parametrize("kind", ["category", "Int64", "boolean", "Float32"])
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_missing_value_of_pandas_own_types_is_named(n, kind, alone):
+    X = frame(np.ones((n, 1 if alone else 2), int)).astype({0: kind})
+    X.iloc[150, 0] = None
+    with pytest.raises(ValueError, match="X holds NaN at row 150, column 0"):
+        DeltaRule(rate=0.1).partial_fit(X, np.ones(n))
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_batch_names_a_value_too_large_to_square(rng, shuffle):
+    X = rng.normal(size=(100, 2))
+    X[40, 0] = 1e200
+    with pytest.raises(ValueError, match=r"too large .* at row 40"):
+        DeltaRule(rate=0.001).fit(X, np.ones(100), epochs=1, batch_size=99, shuffle=shuffle)

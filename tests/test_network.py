@@ -128,10 +128,7 @@ def test_an_absurd_layer_is_refused():
         Network(2**61)
 
 
-def test_one_wrong_target_does_little_harm_and_a_real_change_gets_through(rng):
-    X = rng.normal(size=(2000, 3))
-    t = X @ [1, -2, 0.5] + 3 + 0.1 * rng.normal(size=2000)
-    model = Network(8).fit(X, t)
-    model.step(X[0], t[0] + 100)
-    assert r_squared(t, model.predict(X)) > 0.9
-    assert r_squared(-t, model.partial_fit(X[:500], -t[:500]).predict(X)) > 0.9
+def test_a_stream_learns_a_rare_class(rng):
+    X = rng.normal(size=(100_000, 2))
+    t = (X[:, 0] > 2.576).astype(float)
+    assert r_squared(t, Network(8).partial_fit(X, t).predict(X)) > 0.5

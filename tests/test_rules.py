@@ -77,3 +77,15 @@ def test_outstar_fits_its_patterns_or_diverges():
     assert_close(DeltaRule(rate=0.5, rule="outstar").fit(np.eye(2), patterns).weights.T, patterns, 1e-3)
     with pytest.raises(DivergenceError):
         DeltaRule(rate=2.5, rule="outstar").fit(np.eye(2), patterns, epochs=100)
+
+
+@pytest.mark.parametrize("batch_size", [32, None])
+def test_batches_of_threshold_units_do_not_depend_on_the_form_of_the_data(isa, rng, batch_size):
+    sparse = pytest.importorskip("scipy.sparse")
+    for _ in range(20):
+        X, t = rng.integers(0, 2, (200, 6)).astype(float), rng.integers(0, 2, 200)
+        options = {"epochs": 5, "batch_size": batch_size, "shuffle": False}
+        models = [
+            DeltaRule("step", 0.1, rule="perceptron").fit(data, t, **options) for data in (X, sparse.csr_array(X))
+        ]
+        assert_close(models[0].weights, models[1].weights)

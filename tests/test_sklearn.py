@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from deltarule import Activation
+from deltarule import Activation, DivergenceError
 from deltarule.sklearn import DeltaClassifier, DeltaRegressor
 
 ORDER_DEPENDENT = {
@@ -81,7 +81,18 @@ def test_partial_fit_follows_set_params(rng):
     model = DeltaRegressor(rate=0.05).partial_fit(X, X[:, 0] + 2)
     model.set_params(rate=1e-12).partial_fit(X, -X[:, 0])
     assert np.allclose([*model.coef_, *model.intercept_], [1, 0, 2], atol=1e-6)
-    assert model.set_params(threads=1).partial_fit(X, X[:, 0]).model_.n_seen == 1000
+    assert model.set_params(threads=1).partial_fit(X, X[:, 0]).model_.n_seen == 1500
+
+
+def test_set_params_does_not_hide_divergence(rng):
+    X, model = rng.normal(size=(200, 10, 10)), DeltaRegressor()
+
+    def learn():
+        for call, rows in enumerate(X):
+            model.set_params(rate=0.5 * 0.9999**call).partial_fit(rows, rows[:, 0])
+
+    with pytest.raises(DivergenceError):
+        learn()
 
 
 def test_several_columns_of_classes_are_not_taken_for_labels(rng):

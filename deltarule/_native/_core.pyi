@@ -72,6 +72,7 @@ class Scaler:
 class Stream(Layer):
     average: Parameters
     anchor: Parameters | None
+    anchored: bool
     scaler: Scaler
     schedule: dict[str, Any]
     whitener: Layer | None
@@ -100,7 +101,6 @@ class Network(Learner):
     inputs: Standardiser | None
     targets: Standardiser | None
     share: float
-    error_level: float
     def __init__(
         self,
         sizes: list[int],

@@ -32,6 +32,15 @@ cdef inline bint is_leap(const Channel* channel, double energy) noexcept nogil:
     return 0 < LEAP * channel.power < energy
 
 
+cdef bint is_onset(const Line* line, Py_ssize_t channel, Py_ssize_t sample) noexcept nogil:
+    """Whether a sample is a leap, and the first in the delay line."""
+    cdef Py_ssize_t age
+    for age in range(line.taps):
+        if is_leap(&line.channels[channel], energy_of(line, channel, sample - age, 1)) != (age == 0):
+            return False
+    return True
+
+
 cdef inline bint has_leap(const Line* line, const real* x) noexcept nogil:
     """Whether one sample, not yet taken in, may be a leap for any reference."""
     cdef Py_ssize_t plane
@@ -48,15 +57,15 @@ cdef inline Py_ssize_t meet_leaps(Line* line, const Progress* progress, const Fr
     Weights whose output has been fainter than the error are noise, which a leap would turn into a blast.
     """
     cdef Py_ssize_t c, n
-    cdef Channel* channel
+    cdef const Channel* channel
+    cdef const Levels* levels = &progress.levels
     for c in range(line.n_channels):
         channel = &line.channels[c]
         if not is_leap(channel, energy_of(line, c, first, size)):
             continue
-        if (is_leap(channel, energy_of(line, c, first, 1)) and learns_at(frame, first)
-                and weight_energy(line, progress, c) * channel.power < progress.levels.e_long):
+        if learns_at(frame, first) and is_onset(line, c, first) and (
+                weight_energy(line, progress, c) * channel.power < min(levels.e_long, levels.e_recent)):
             clear(line, c)
-            channel.power = energy_of(line, c, first, 1) / HOPELESS     # so that new weights are left to learn
         n = 1
         while n < size and not is_leap(channel, energy_of(line, c, first + n, 1)):
             n += 1

@@ -4,8 +4,6 @@ cdef enum:
     LEAST_PIECE = 48        # samples that pass through the layers together; up to eight times as many if narrow
     NETWORK_MATURITY = 100  # samples per weight, up to which a stream's rate falls as 1 / √(samples per weight)
     EXTRA_WEIGHTS = 100     # counted in, so that a small network does not slow down too soon
-    OUTLIER = 12            # times the recent error: as far as a stream's target is believed, within CLIP
-    ERROR_SPAN = 256        # samples over which that is measured
 
 cdef struct Stage:
     State* state
@@ -37,7 +35,6 @@ cdef class Network(Learner):
     cdef readonly tuple layers
     cdef readonly Standardiser inputs, targets  # for the automatic rate; otherwise None
     cdef public double share                    # of its sample's squared error that a step may remove
-    cdef public double error_level              # the recent squared error of the worst output, in standard scores
     cdef double rate_now
     cdef Py_ssize_t piece_size
     cdef Py_ssize_t age                         # samples of the present call, which n_seen does not yet count
@@ -61,7 +58,6 @@ cdef class Network(Learner):
         self.z = aligned_zeros((self.piece_size * self.n_inputs if scales_inputs else 1,))
         self.t, self.errors = aligned_zeros((2, self.piece_size * self.n_outputs))
         self.back, self.zeros = aligned_zeros((2, self.piece_size * max(sizes[1:]) + LANES))
-        self.error_level = 1
         self.reads_columns = not scales_inputs
         self.calls_back = self.calls_back or hidden.function.kind == CALLBACK
         self.set_batches(1, 0)
@@ -132,7 +128,6 @@ cdef class Network(Learner):
         cdef Stage* stage = &self.stages[last]
         cdef Batch targets
         cdef double gradient
-        cdef real reach = <real>min(OUTLIER * sqrt(self.error_level), CLIP)
         if self.targets is not None:
             targets = dense_batch(piece.t, piece.size, m)
             targets.inputs.order = piece.t_order
@@ -141,7 +136,7 @@ cdef class Network(Learner):
                 return sample
             if self.targets.n_rows and not self.steered:    # an outlier must not throw a stream off
                 for i in range(piece.size * m):
-                    self.t[i] = min(max(self.t[i], stage.outputs[i] - reach), stage.outputs[i] + reach)
+                    self.t[i] = min(max(self.t[i], stage.outputs[i] - CLIP), stage.outputs[i] + CLIP)
             piece.t = &self.t[0]
             piece.t_order = NULL
         if self.inputs is not None:
@@ -152,7 +147,7 @@ cdef class Network(Learner):
             job.rule.rate /= sqrt(1 + min(self.n_seen + self.age, NETWORK_MATURITY * self.n_weights)
                                   / <double>(self.n_weights + EXTRA_WEIGHTS))
         self.rate_now = job.rule.rate
-        if not outputs_to_deltas(&job, stage.outputs, stage.deltas, True):
+        if not outputs_to_deltas(&job, stage.outputs, stage.deltas):
             return job.failed
         memcpy(stage.deltas, stage.outputs, piece.size * m * sizeof(real))
         self.propagate(piece.size)
@@ -191,18 +186,6 @@ cdef class Network(Learner):
                 deltas = self.stages[depth].deltas + sample * width
                 combine(deltas, <real>(allowed / gradient), deltas, 0, deltas, width)
 
-    cdef inline void observe(self, const Batch* batch, Py_ssize_t sample) noexcept nogil:
-        """Renew the automatic rate's estimates from the first sample of the piece just learned."""
-        cdef Py_ssize_t j
-        cdef double worst = 1e-4    # so that a change of the targets soon gets through
-        for j in range(self.n_outputs):
-            worst = max(worst, <double>self.errors[j] * self.errors[j])
-        self.error_level += (min(worst, CLIP * CLIP) - self.error_level) / ERROR_SPAN
-        if not self.steered:
-            self.inputs.observe(batch.inputs.x + row_start(&batch.inputs, sample), True)
-            if self.targets is not None:
-                self.targets.observe(targets_of(batch, sample), True)
-
     cdef Py_ssize_t train(self, const Batch* batch, bint ends_batch) noexcept nogil:
         cdef Py_ssize_t size, depth, failed, first = 0
         cdef Batch piece
@@ -219,8 +202,10 @@ cdef class Network(Learner):
                 job = Job(self.stages[depth].state[0], self.rule, self.inputs_of(depth, &piece), -1)
                 descend(&job, self.stages[depth].velocity, &self.descent, 1)
             count_piece(&self.descent, size)
-            if self.inputs is not None and (not piece.gains or piece.gains[0] > 0):
-                self.observe(batch, first)
+            if self.inputs is not None and not self.steered and (not piece.gains or piece.gains[0] > 0):
+                self.inputs.observe(batch.inputs.x + row_start(&batch.inputs, first), True)
+                if self.targets is not None:
+                    self.targets.observe(targets_of(batch, first), True)
             first += size
         return -1
 

@@ -4,7 +4,7 @@
 # loud. A sudden jump is also a real test of that weight. Steady growth is not: the other weights adapt,
 # and hide its error.
 #
-# Only what was learned shrinks, towards the *anchor*: the weights that the user gave, or else zero.
+# Only what was learned shrinks, towards the *anchor*: at first any weights that the user gave, and else zero.
 
 cdef extern from *:
     const double ABSURD "100"       # past this much shrinking, the jump's own sample meets smaller weights too

@@ -41,7 +41,7 @@ cdef class Scaler:
     cdef real[::1] centred_values
     cdef Py_ssize_t[::1] centred_span       # with the two above, the centre as a sparse row
     cdef vector[Jump] jumps                 # of the last staged row, with room for one per input
-    cdef bint trusted                       # whether the weights have matured, or come from `fit`
+    cdef bint trusted                       # whether the weights have matured, or come from `fit` or the user
     cdef bint skips_glitches, glitch        # glitch: whether the last staged row is not to be learned
     cdef real[::1] x, direction             # the staged rows
     cdef int[::1] columns

@@ -126,7 +126,8 @@ cdef class Stream(Layer):
         """The samples from `first` up to the next review, with the rule and scaler made ready for them."""
         cdef Batch rest = part_of(batch, first, batch.size - first)
         cdef bint dense = not batch.inputs.starts
-        self.scaler.trusted = not self.steered and self.schedule.age >= self.maturity()
+        self.scaler.trusted = (self.anchor_weights() == NULL if self.parameters.state.start
+                               else not self.steered and self.schedule.age >= self.maturity())
         if self.steered:
             if self.descent.batch_size > 1:
                 rest.size = min(rest.size, self.descent.batch_size - self.descent.pending)
@@ -146,7 +147,7 @@ cdef class Stream(Layer):
         if self.parameters.state.start and self.schedule.age < GUARDED_WARM_UP:
             self.rule.cap *= (self.schedule.age + 1) / GUARDED_WARM_UP
         rest.size = self.until_review(&rest)
-        if not self.scaler.survey.n_rows:
+        if self.anchor_weights() or not self.scaler.survey.n_rows:  # until a set sample
             rest.size = 1
         return rest
 
@@ -204,7 +205,14 @@ cdef class Stream(Layer):
                 combine(staged.out + sample * m, 1 - share, slow.out + sample * m, share, staged.out + sample * m, m)
 
     cdef inline const Weights* anchor_weights(self) noexcept nogil:
-        return <Weights*>NULL if self.anchor is None else &self.anchor.state.w
+        """Given weights hold while the scales are rough. Later they may long have been abandoned."""
+        if self.anchor is None or self.scaler.survey.n_rows >= GUARDED_WARM_UP:
+            return NULL
+        return &self.anchor.state.w
+
+    @property
+    def anchored(self):
+        return self.anchor_weights() != NULL
 
     cdef inline Py_ssize_t shrink(self, const State* state, const Batch* staged) noexcept nogil:
         cdef Job job = Job(state[0], self.rule, staged[0], -1)
