@@ -11,6 +11,8 @@ from deltarule._checks import FLOAT32, FLOAT64
 from deltarule._tables import CHUNK_VALUES, Rows, Table
 from deltarule._types import Array, DType
 
+FEW_CELLS = 2048  # that pandas converts in less time than it takes to ask about their types
+
 
 class ColumnFrame(Table):
     """A frame whose columns lie apart, and may differ in type."""
@@ -59,12 +61,18 @@ def labels_of(index: Any) -> list[str]:
 
 
 def frame_table(name: str, frame: Any) -> Table:
-    """One array where pandas has it, or where a copy is small; otherwise the columns."""
-    dtypes = set(frame.dtypes.values)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        if math.prod(frame.shape) <= CHUNK_VALUES:
-            return Table(name, frame.values if len(dtypes) == 1 else frame.to_numpy(FLOAT64))
-        # pandas gives a view only of a frame held in one block, and then of its first row alike.
-        if len(dtypes) == 1 and np.may_share_memory((first := frame.iloc[:1]).values, first.values):
-            return Table(name, frame.values)
+    """One array where pandas has it, or where a copy is small and exact; otherwise the columns."""
+    size = math.prod(frame.shape)
+    # pandas gives a view only of a frame held in one block, and then of its first row alike.
+    probe = frame if size <= FEW_CELLS else frame.iloc[:1]
+    with np.errstate(invalid="ignore"):  # missing categories among integers become garbage
+        values = probe.values
+        is_view = values.dtype.kind in "biuf" and np.may_share_memory(values, probe.values)
+        if is_view or (size <= CHUNK_VALUES and values.dtype == FLOAT64):
+            whole = values if probe is frame else frame.values
+            if whole.dtype == values.dtype:
+                return Table(name, whole)
+    if size <= CHUNK_VALUES and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+        single = values.dtype == FLOAT32 and all(dtype == FLOAT32 for dtype in frame.dtypes)
+        return Table(name, frame.to_numpy(FLOAT32 if single else FLOAT64))
     return ColumnFrame(name, frame)
