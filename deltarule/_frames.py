@@ -67,8 +67,9 @@ def frame_table(name: str, frame: Any) -> Table:
     probe = frame if size <= FEW_CELLS else frame.iloc[:1]
     with np.errstate(invalid="ignore"):  # missing categories among integers become garbage
         values = probe.values
-        is_view = values.dtype.kind in "biuf" and np.may_share_memory(values, probe.values)
-        if is_view or (size <= CHUNK_VALUES and values.dtype == FLOAT64):
+        if (size <= CHUNK_VALUES and values.dtype == FLOAT64) or (
+            values.dtype.kind in "biuf" and np.may_share_memory(values, probe.values)
+        ):
             whole = values if probe is frame else frame.values
             if whole.dtype == values.dtype:
                 return Table(name, whole)

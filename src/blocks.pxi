@@ -13,10 +13,6 @@ cdef struct Block:
     real coupling[MAX_SAMPLES][MAX_SAMPLES]     # [b][c]: the change in h_b per unit of c's signal
     bint gentle
 
-cdef struct Responses:
-    vec signal[MAX_SAMPLES][MAX_VECTORS]    # δ / α
-    vec squared_error[MAX_SAMPLES][MAX_VECTORS]
-
 cdef struct Units:
     # A panel's per-output state, in registers while a run of blocks passes.
     vec bias[MAX_VECTORS]
@@ -110,7 +106,7 @@ cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, 
 
 
 cdef inline int first_failure(Shape shape, const Job* job, const Block* block, const Units* units,
-                              const Responses* responses) noexcept nogil:
+                              vec squared_error[][MAX_VECTORS]) noexcept nogil:
     """The block's first sample whose error is not finite or has run away; or −1."""
     cdef int b, v
     cdef bint sound = block.gentle
@@ -119,15 +115,15 @@ cdef inline int first_failure(Shape shape, const Job* job, const Block* block, c
     if not sound:
         for b in range(shape.samples):
             for v in range(shape.vectors):
-                if has_failed(job, block.rate[b], 0 if block.gentle else block.norm[b], responses.squared_error[b][v],
+                if has_failed(job, block.rate[b], 0 if block.gentle else block.norm[b], squared_error[b][v],
                               units.peak[v]):
                     return b
     return -1
 
 
 cdef inline void block_deltas(Shape shape, bint linear, const Job* job, const Block* block, Py_ssize_t first,
-                              Units* units, Responses* responses, vec h[][MAX_VECTORS],
-                              vec delta[][MAX_VECTORS]) noexcept nogil:
+                              Units* units, vec h[][MAX_VECTORS], vec signals[][MAX_VECTORS],
+                              vec delta[][MAX_VECTORS], vec squared_error[][MAX_VECTORS]) noexcept nogil:
     """Turn a block's weighted sums into its net inputs and its deltas, sample by sample."""
     cdef int b, c, v
     cdef vec net, t, y, slope, signal, error
@@ -137,7 +133,7 @@ cdef inline void block_deltas(Shape shape, bint linear, const Job* job, const Bl
             t = load_outputs(shape, w, targets_of(&job.batch, first + b), v)
             net = madd(splat(block.scale[b]), h[b][v], units.bias[v])
             for c in range(b):  # the updates of the block's earlier samples
-                net = madd(splat(block.coupling[b][c]), responses.signal[c][v], net)
+                net = madd(splat(block.coupling[b][c]), signals[c][v], net)
             if linear:          # g(h) = h and g′(h) = 1
                 signal = error = t - net
             else:
@@ -146,7 +142,7 @@ cdef inline void block_deltas(Shape shape, bint linear, const Job* job, const Bl
                 error = (t - y) * first_lanes(outputs_in(shape, w, v))
             delta[b][v] = splat(block.stored_rate[b]) * signal
 
-            h[b][v], responses.signal[b][v], responses.squared_error[b][v] = net, signal, error * error
+            h[b][v], signals[b][v], squared_error[b][v] = net, signal, error * error
             units.loss[v] = units.loss[v] + error * error
             units.peak[v] = larger(units.peak[v], t * t)
 
@@ -159,12 +155,12 @@ cdef inline void store_net_inputs(Shape shape, const Job* job, Py_ssize_t first,
 
 
 cdef inline void update_bias(Shape shape, const Job* job, const Block* block, Units* units,
-                             const Responses* responses) noexcept nogil:
+                             vec signals[][MAX_VECTORS]) noexcept nogil:
     """b += Σ δ"""
     cdef int b, v
     for b in range(shape.samples):
         for v in range(shape.vectors):
-            units.bias[v] = madd(splat(job.rule.bias_input * block.rate[b]), responses.signal[b][v], units.bias[v])
+            units.bias[v] = madd(splat(job.rule.bias_input * block.rate[b]), signals[b][v], units.bias[v])
 
 
 cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t first, Py_ssize_t n_blocks,
@@ -176,11 +172,12 @@ cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t 
     cdef Job job = shared[0]    # a local copy cannot alias the weights, so its fields stay in registers
     cdef Rows rows
     cdef Units units
-    cdef Responses responses
     cdef Block only
     cdef Block* block
     cdef vec h[MAX_SAMPLES][MAX_VECTORS]
+    cdef vec signals[MAX_SAMPLES][MAX_VECTORS]  # δ / α
     cdef vec delta[MAX_SAMPLES][MAX_VECTORS]
+    cdef vec squared_error[MAX_SAMPLES][MAX_VECTORS]
     shape.learns = True
     for v in range(shape.vectors):
         units.bias[v] = load_outputs(shape, &job.state.w, job.state.bias, v)
@@ -193,14 +190,14 @@ cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t 
         if not prepared:
             prepare_block(shape, block, &job, &rows, first, limit)
         weighted_sums(shape, &job.state.w, &rows, h)
-        block_deltas(shape, linear, &job, block, first, &units, &responses, h, delta)
+        block_deltas(shape, linear, &job, block, first, &units, h, signals, delta, squared_error)
         if job.batch.out:
             store_net_inputs(shape, &job, first, h)
-        failed = first_failure(shape, &job, block, &units, &responses)
+        failed = first_failure(shape, &job, block, &units, squared_error)
         if failed >= 0:
             fail_at(shared, first + failed)
             return
-        update_bias(shape, &job, block, &units, &responses)
+        update_bias(shape, &job, block, &units, signals)
         update(shape, &job.state.w, &rows, delta)
         first += shape.samples
 

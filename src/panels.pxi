@@ -131,20 +131,28 @@ cdef inline void narrow_to(Job* job, Py_ssize_t first, Py_ssize_t count) noexcep
         job.batch.out += first
 
 
+cdef inline void run_panel(Job* panel, const Run* run) noexcept nogil:
+    if panel.batch.inputs.starts:
+        run_sparse(panel, run)
+    elif panel.state.w.tile == 1:
+        run_dense_rows(panel, run)
+    else:
+        run_dense_tile(panel, run)
+
+
 cdef void run_panels(Job* job, Run* run) noexcept nogil:
     cdef Py_ssize_t first = 0, width, outputs = job.state.w.n_outputs
     cdef Job panel
+    run.prepared = False
+    if outputs <= panel_width(job, outputs):
+        run_panel(job, run)
+        return
     while first < outputs:
         width = min(panel_width(job, outputs - first), outputs - first)
         panel = job[0]
         narrow_to(&panel, first, width)
-        run.prepared = first > 0
-        if job.batch.inputs.starts:
-            run_sparse(&panel, run)
-        elif job.state.w.tile == 1:
-            run_dense_rows(&panel, run)
-        else:
-            run_dense_tile(&panel, run)
+        run_panel(&panel, run)
+        run.prepared = True
         job.state.scale = panel.state.scale
         if panel.failed != job.failed:
             # A later panel may fail sooner. It needs only the blocks up to here, which are prepared.

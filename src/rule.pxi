@@ -46,7 +46,9 @@ cdef inline Job plain_job(const State* state, const Batch* batch) noexcept nogil
     """A job for the products alone, which need no rule."""
     cdef Job job
     memset(&job.rule, 0, sizeof(Rule))
-    job.state, job.batch, job.failed = state[0], batch[0], -1
+    job.state = state[0]
+    job.batch = batch[0]
+    job.failed = -1
     return job
 
 
