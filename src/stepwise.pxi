@@ -72,10 +72,21 @@ cdef inline real stepwise_sums(const Job* job, Py_ssize_t sample, Rows* rows, re
     return norm
 
 
+cdef inline bint all_beyond(const real* values, Py_ssize_t n, real bound) noexcept nogil:
+    """Whether every magnitude is well above the bound."""
+    cdef Py_ssize_t i = 0
+    cdef vec doubtful = splat(0)
+    while i < n:
+        doubtful = doubtful + where_less(splat(2 * bound), magnitude(load_upto(values + i, n - i)), splat(0),
+                                         first_lanes(n - i))
+        i += LANES
+    return all_at_most(doubtful, splat(0))
+
+
 cdef void settle_doubts(const Job* job) noexcept nogil:
-    """Sum again, from left to right, each net input in batch.out whose sign could be rounding's."""
+    """Sum again, from left to right, each net input in batch.out whose sign could be rounding's. They adjoin."""
     cdef const Inputs* inputs = &job.batch.inputs
-    cdef Py_ssize_t sample, j, size, first = 0, n = job.state.w.n_inputs, outputs = job.state.w.n_outputs
+    cdef Py_ssize_t k, size, first = 0, n = job.state.w.n_inputs, outputs = job.state.w.n_outputs
     # Short rows that adjoin share one bound, from the sum of their squared lengths.
     cdef Py_ssize_t together = 1 + SHARED_DOUBT // n if are_plain_rows(inputs) and inputs.stride == n else 1
     cdef real largest = largest_weight(job)
@@ -86,11 +97,11 @@ cdef void settle_doubts(const Job* job) noexcept nogil:
         size, x = min(together, job.batch.size - first), inputs.x + row_start(inputs, first)
         if not inputs.starts:
             doubt = squared_doubt(&job.state, n, dot(x, x, size * n), largest)
-        for sample in range(first, first + size):
-            h = job.batch.out + sample * job.batch.out_stride
-            for j in range(outputs):
-                if not <double>h[j] * h[j] > doubt:
-                    h[j] = sum_in_order(job, sample, j)
+        h = job.batch.out + first * outputs
+        if not all_beyond(h, size * outputs, <real>sqrt(doubt)):
+            for k in range(size * outputs):
+                if not <double>h[k] * h[k] > doubt:
+                    h[k] = sum_in_order(job, first + k // outputs, k % outputs)
         first += size
 
 
