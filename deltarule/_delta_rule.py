@@ -11,7 +11,7 @@ from deltarule._engines import Engine, checked_layers
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._inputs import as_table
 from deltarule._layer import TRAINERS, LayerSettings
-from deltarule._model import SavedState, Setting
+from deltarule._model import Setting, State
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._tables import Table
@@ -217,7 +217,7 @@ class DeltaRule(Supervised):
         return self._initial
 
     @classmethod
-    def _from_state(cls, state: SavedState) -> Self:
+    def _from_state(cls, state: State) -> Self:
         initial: dict[str, Any] = {
             name: state.arrays[key] for name in ("weights", "bias") if (key := f"initial.{name}") in state.arrays
         }

@@ -11,7 +11,7 @@ import numpy as np
 import deltarule
 from deltarule import _archive
 from deltarule._activation import Activation
-from deltarule._model import Model, SavedState
+from deltarule._model import Model, State
 from deltarule._types import Array
 
 FORMAT_VERSION = 2
@@ -67,7 +67,7 @@ def read(path: str | os.PathLike[str], code: dict[str, Activation | Callable[[in
             if extra := sorted(set(given) - wanted):
                 raise ValueError(f"it has its own {extra[0]}, or none; pass one only for a model saved with a function")
             model_type: type[Model] = getattr(deltarule, header["model"])
-            return model_type._from_state(SavedState(settings | given, header["learned"], arrays))
+            return model_type._from_state(State(settings | given, header["learned"], arrays))
         except MemoryError:
             raise
         except Exception as error:  # a damaged archive can fail in zipfile, NumPy, json or any check

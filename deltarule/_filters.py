@@ -8,7 +8,7 @@ from deltarule import _checks, _signals
 from deltarule._checks import FLOAT64
 from deltarule._delay_line import DelayLine, real_type
 from deltarule._errors import LearningFailedError, divergence, too_large
-from deltarule._model import Model, SavedState, Setting
+from deltarule._model import Model, Setting, State
 from deltarule._native import core_for
 from deltarule._types import Array, ArrayLike, DType, DTypeLike
 
@@ -196,17 +196,17 @@ class AdaptiveFilter(Model):
         eps = {} if self._eps is None else {"eps": self._eps}
         return {"taps": self._taps, "rate": self._rate} | eps | {"decay": self._decay, "dtype": dtype}
 
-    def _state(self) -> SavedState:
+    def _state(self) -> State:
         given = {"initial.weights": self._initial, "waiting.weights": None if self._line else self._waiting}
         arrays = {name: array for name, array in given.items() if array is not None}
         if self._line is None:
-            return SavedState(self._settings(), {}, arrays)
+            return State(self._settings(), {}, arrays)
         progress, own = self._line.export()
         learned = {"dtype": self._line.dtype.name, "flat": self._line.core.flat, "progress": progress}
-        return SavedState(self._settings(), learned, arrays | own)
+        return State(self._settings(), learned, arrays | own)
 
     @classmethod
-    def _from_state(cls, state: SavedState) -> Self:
+    def _from_state(cls, state: State) -> Self:
         model, (settings, learned, arrays) = cls.__new__(cls), state
         public: Any = NLMSFilter if issubclass(cls, NLMSFilter) else LMSFilter
         public.__init__(model, **settings, weights=arrays.get("initial.weights"))

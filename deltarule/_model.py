@@ -10,7 +10,7 @@ from deltarule._activation import Activation
 from deltarule._types import Array
 
 
-class SavedState(NamedTuple):
+class State(NamedTuple):
     settings: dict[str, Any]  # the constructor's arguments, arrays apart
     learned: dict[str, Any]  # what JSON can hold
     arrays: dict[str, Array]
@@ -29,7 +29,7 @@ class Setting:
         raise AttributeError(f"{self.name} is fixed when a model is made; make a new one with this one's weights")
 
 
-def _rebuild(model_type: type["Model"], state: SavedState) -> "Model":
+def _rebuild(model_type: type["Model"], state: State) -> "Model":
     return model_type._from_state(state)
 
 
@@ -44,11 +44,11 @@ class Model:
     def _settings(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _state(self) -> SavedState:
+    def _state(self) -> State:
         raise NotImplementedError
 
     @classmethod
-    def _from_state(cls, state: SavedState) -> Self:
+    def _from_state(cls, state: State) -> Self:
         """Build a model, checking the state as if a user had typed it."""
         raise NotImplementedError
 

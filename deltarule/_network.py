@@ -12,7 +12,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine, Layers
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._layer import LayerSettings, callback_cost
-from deltarule._model import SavedState, Setting
+from deltarule._model import Setting, State
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, Data, DType, DTypeLike, Rate
@@ -190,7 +190,7 @@ class Network(Supervised):
         return {f"{name}{depth}": array for name, arrays in given.items() for depth, array in enumerate(arrays)}
 
     @classmethod
-    def _from_state(cls, state: SavedState) -> Self:
+    def _from_state(cls, state: State) -> Self:
         depths = range(len(state.settings["hidden"]) + 1)
         initial: dict[str, Any] = {
             name: [state.arrays[f"initial.{name}{depth}"] for depth in depths]

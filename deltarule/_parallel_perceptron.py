@@ -11,7 +11,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine
 from deltarule._epochs import FitOptions, Trainer
 from deltarule._errors import LearningFailedError
-from deltarule._model import SavedState, Setting
+from deltarule._model import Setting, State
 from deltarule._native import core_for
 from deltarule._supervised import Supervised
 from deltarule._types import Array, ArrayLike, DType
@@ -108,7 +108,7 @@ class ParallelPerceptron(Supervised):
         return {"n_perceptrons": self._given_count, "epsilon": self._epsilon, "seed": self._seed}
 
     @classmethod
-    def _from_state(cls, state: SavedState) -> Self:
+    def _from_state(cls, state: State) -> Self:
         model = cls.__new__(cls)
         ParallelPerceptron.__init__(model, **state.settings)
         model._restore(state, model._new_engine, (model._count,))

@@ -12,7 +12,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import Engine, Layers
 from deltarule._errors import NotFittedError, too_large
 from deltarule._inputs import as_table
-from deltarule._model import Model, SavedState
+from deltarule._model import Model, State
 from deltarule._native import thread_count
 from deltarule._tables import Table, spans
 from deltarule._types import Array, ArrayLike, Data, DType, DTypeLike
@@ -153,10 +153,10 @@ class Predictor(Model):
         """The constructor's array arguments."""
         return {}
 
-    def _state(self) -> SavedState:
+    def _state(self) -> State:
         arrays = {f"initial.{name}": array for name, array in self._initial_arrays().items()}
         if self._engine is None:
-            return SavedState(self._settings(), {}, arrays)
+            return State(self._settings(), {}, arrays)
         learner = self._engine.learner
         scalars, learned_arrays = self._engine.export()
         learned = {
@@ -168,12 +168,10 @@ class Predictor(Model):
             "labels": self._labels,
             "engine": scalars,
         }
-        return SavedState(
-            self._settings(), learned, arrays | learned_arrays | {"loss_curve": np.array(self._loss_curve)}
-        )
+        return State(self._settings(), learned, arrays | learned_arrays | {"loss_curve": np.array(self._loss_curve)})
 
     def _restore(
-        self, state: SavedState, build: Callable[[int, int, DType, bool], Engine], between: tuple[int, ...] = ()
+        self, state: State, build: Callable[[int, int, DType, bool], Engine], between: tuple[int, ...] = ()
     ) -> None:
         """Rebuild the engine. `between` are the sizes of any layers between inputs and outputs."""
         learned = state.learned

@@ -13,7 +13,7 @@ from deltarule._event_files import EventFile
 from deltarule._events import Chunk, Events, Labels
 from deltarule._labelled import Labelled, as_labelled, distinct_labels, select
 from deltarule._lessons import Recording
-from deltarule._model import Model, SavedState, Setting
+from deltarule._model import Model, Setting, State
 from deltarule._native._labels import Encoder, UnknownLabelError, Vocabulary
 from deltarule._types import Array, ArrayLike, DTypeLike
 
@@ -339,19 +339,19 @@ class RescorlaWagner(Model):
             "threads": self._threads,
         }
 
-    def _state(self) -> SavedState:
+    def _state(self) -> State:
         learned = {
             "initial": [self._initial.cues, self._initial.outcomes],
             "labels": [list(self.cues), list(self.outcomes)],
             "n_seen": self.n_seen,
             "start": self._learned.start,
         }
-        return SavedState(
+        return State(
             self._settings(), learned, {"initial.weights": self._initial.values, "weights": self._learned.matrix.view()}
         )
 
     @classmethod
-    def _from_state(cls, state: SavedState) -> Self:
+    def _from_state(cls, state: State) -> Self:
         model, (settings, learned, arrays) = cls.__new__(cls), state
         if settings["only_outcomes"] not in (None, learned["initial"][1]):  # or rows would be made for the rest
             raise ValueError("the initial outcomes do not match only_outcomes")

@@ -17,7 +17,7 @@ from deltarule._errors import DivergenceError, require
 from deltarule._event_files import EventFile
 from deltarule._events import Events
 from deltarule._labelled import Labelled
-from deltarule._model import SavedState
+from deltarule._model import State
 from deltarule._native import core_for
 from deltarule._passes import BLOCK_MULTIPLE
 from deltarule._rescorla_wagner import RescorlaWagner
@@ -111,7 +111,7 @@ def _shard_of(model: DeltaRule, outputs: slice, n_outputs: int) -> DeltaRule:
     if learned:
         learned |= {"shape": [learned["shape"][0], outputs.stop - outputs.start], "labels": (None, None)}
     arrays = {name: array if name in SHARED_ARRAYS else array[outputs] for name, array in arrays.items()}
-    return DeltaRule._from_state(SavedState(settings | {"threads": 1}, learned, arrays))
+    return DeltaRule._from_state(State(settings | {"threads": 1}, learned, arrays))
 
 
 def _learn_rows(model: DeltaRule, X: Array, T: Array, first_row: int, shape: tuple[int, int, DType, bool]) -> DeltaRule:
