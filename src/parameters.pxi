@@ -73,7 +73,8 @@ cdef class Parameters:
 
     def pack(self, weights):
         """Set the values from (outputs, inputs)."""
-        cdef cnp.ndarray rows = np.require(weights, dtype, "CA") if not is_ready(weights) else weights
+        cdef int flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
+        cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(weights, TYPE_NUMBER, flags)
         if not has_shape(rows, 2, self.state.w.n_inputs) or rows.shape[0] != self.state.w.n_outputs:
             raise ValueError(f"weights must have shape {self.shape}")
         self.copy(data(rows), True)
