@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from deltarule._event_tables import Columns, Row, find_columns, frequency
-from deltarule._native._lines import Splitter, events_of
+from deltarule._native._labels import events_of
+from deltarule._native._lines import Splitter
 
 MAX_LINE = 1 << 20  # characters
 SEPARATORS = "\t,; "

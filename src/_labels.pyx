@@ -3,7 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_FindChar, PyUnicode_Substring
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, PyUnicode_Substring
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
@@ -94,17 +94,12 @@ cdef class Encoder:
 
     cdef int add_row(self, labels, bint joined) except -1:
         """`labels` is None, a collection, or a string: one label, or if `joined` several between underscores."""
-        cdef Py_ssize_t end, length, start = 0
+        cdef Py_ssize_t position = 0
         if self.always is not None:
             self.put(self.always)
         if joined and isinstance(labels, str):
-            length = len(labels)
-            while start < length:
-                end = PyUnicode_FindChar(labels, "_", start, length, 1)
-                end = length if end < 0 else end
-                if end > start:
-                    self.put(PyUnicode_Substring(labels, start, end))
-                start = end + 1
+            while (label := next_label(labels, &position)) is not None:
+                self.put(label)
         else:
             for label in as_labels(labels):
                 if not isinstance(label, str):
@@ -147,6 +142,36 @@ cdef object as_labels(labels):
     if isinstance(labels, dict):
         raise TypeError("labels must be a string or a collection of strings; a dict's values would be lost")
     return (labels,) if isinstance(labels, (str, bytes)) or not hasattr(labels, "__iter__") else labels
+
+
+cdef inline str next_label(str cell, Py_ssize_t* position):
+    """The next label between a cell's underscores, or None at its end. Moves `position` past it."""
+    cdef Py_ssize_t end, start = position[0], length = len(cell)
+    cdef int kind = PyUnicode_KIND(cell)
+    cdef void* letters = PyUnicode_DATA(cell)
+    for end in range(start, length + 1):
+        if end == length or PyUnicode_READ(kind, letters, end) == "_":
+            if end > start:
+                position[0] = end + 1
+                return PyUnicode_Substring(cell, start, end)
+            start = end + 1
+    return None
+
+
+cdef list split_labels(str cell):
+    cdef list labels = []
+    cdef Py_ssize_t position = 0
+    while (label := next_label(cell, &position)) is not None:
+        labels.append(label)
+    return labels
+
+
+def events_of(rows):
+    """Each row's (cues, outcomes), as lists of labels and as often as its frequency says."""
+    cdef Py_ssize_t _, times
+    for cues, outcomes, times in rows:
+        for _ in range(times):
+            yield split_labels(cues), split_labels(outcomes)
 
 
 def encode(events, bint table, Encoder cues not None, Encoder outcomes not None, list frequencies not None,

@@ -75,24 +75,3 @@ cdef class Splitter:
             rows.append(row)
             size += len(line)
         return rows, None
-
-
-cdef list split_labels(str cell):
-    cdef list labels = []
-    cdef Py_ssize_t i, start = 0, length = len(cell)
-    cdef int kind = PyUnicode_KIND(cell)
-    cdef void* letters = PyUnicode_DATA(cell)
-    for i in range(length + 1):
-        if i == length or PyUnicode_READ(kind, letters, i) == "_":
-            if i > start:
-                labels.append(PyUnicode_Substring(cell, start, i))
-            start = i + 1
-    return labels
-
-
-def events_of(rows):
-    """Each row's (cues, outcomes), as lists of labels and as often as its frequency says."""
-    cdef Py_ssize_t _, times
-    for cues, outcomes, times in rows:
-        for _ in range(times):
-            yield split_labels(cues), split_labels(outcomes)

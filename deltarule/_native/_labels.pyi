@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from deltarule._event_tables import Row
 from deltarule._types import Array
 
 class UnknownLabelError(KeyError): ...
@@ -18,6 +19,7 @@ class Encoder:
     def known_row(self, labels: object) -> list[int] | None: ...
     def take(self) -> tuple[Array, Array]: ...
 
+def events_of(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[str]]]: ...
 def encode(
     events: Iterator[Any],
     table: bool,

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 from deltarule._event_tables import Row
 
@@ -8,5 +8,3 @@ class Splitter:
         self, separator: str, header: str, width: int, cues: int, outcomes: int, frequency: int, max_line: int
     ) -> None: ...
     def read(self, readline: Callable[[int], str]) -> tuple[list[Row], str | None]: ...
-
-def events_of(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[str]]]: ...
