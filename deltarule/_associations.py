@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from deltarule._native._labels import Vocabulary
 from deltarule._types import Array, DType
 
 SPARE = 0.15  # room added when either side grows: memory stays within 1.15² of the weights
-SMALL = 1 << 26  # bytes that are taken without asking
+GROWTH_STEP = 1 << 24  # bytes
 
 PerLabel = float | Mapping[str, float]
 
@@ -75,7 +75,7 @@ class Associations:
         for spare in (SPARE, 0):
             capacity, stride = matrix.plan(*shape, spare)
             more = (capacity * stride - matrix.capacity * matrix.stride) * self.dtype.itemsize
-            if more < SMALL or more < _memory.available_bytes():
+            if _memory.has_room(more):
                 self._reserve(capacity, stride)
                 return matrix.resize(*shape, capacity, stride)
         raise MemoryError(
@@ -87,7 +87,7 @@ class Associations:
     def _reserve(self, capacity: int, stride: int) -> None:
         """Take memory in steps, between which Ctrl-C is answered. Only Linux surely grows it without a copy."""
         if sys.platform == "linux" and stride:
-            for rows in range(self.matrix.capacity, capacity, SMALL // 4 // (stride * self.dtype.itemsize) + 1):
+            for rows in range(self.matrix.capacity, capacity, GROWTH_STEP // (stride * self.dtype.itemsize) + 1):
                 self.matrix.resize(self.matrix.n_cues, self.matrix.n_outcomes, rows, stride)
 
     def forget_new_labels(self) -> None:
@@ -95,6 +95,6 @@ class Associations:
         self.cues.truncate(self.matrix.n_cues)
         self.outcomes.truncate(self.matrix.n_outcomes)
 
-    def is_gentle(self, n_cues: Any, repeats: bool) -> Any:
+    def is_gentle(self, n_cues: int, repeats: bool) -> bool:
         """Whether an event with so many cues surely cannot enlarge an error. A cue that `repeats` weighs more."""
-        return self.largest_step * n_cues ** (1 + repeats) <= 2
+        return self.largest_step * (n_cues**2 if repeats else n_cues) <= 2

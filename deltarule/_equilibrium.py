@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from deltarule import _memory
-from deltarule._associations import SMALL, Associations
+from deltarule._associations import Associations
 from deltarule._events import Chunk
 from deltarule._native._csr import count_pairs
 from deltarule._types import Array
@@ -34,7 +34,7 @@ def _tally(state: Associations, chunks: Iterable[Chunk], by_outcome: bool) -> tu
     for chunk in chunks:
         n_cues, n_outcomes = len(state.cues), len(state.outcomes)
         more = 40 * n_cues * (n_cues + n_outcomes) - together.nbytes - followed.nbytes
-        if more > SMALL and more > _memory.available_bytes():
+        if not _memory.has_room(more):
             raise MemoryError(
                 f"the equilibrium of {n_cues} cues needs several {n_cues} × {n_cues} matrices, more than fit"
             )

@@ -5,6 +5,8 @@ import os
 import re
 from contextlib import suppress
 
+SMALL = 1 << 26  # bytes that are taken without asking
+
 
 def _number_in(path: str, pattern: str = r"(\d+)") -> float:
     with suppress(OSError), open(path) as file:
@@ -22,3 +24,7 @@ def available_bytes() -> float:
     return min(
         free, container - 1024 * _number_in("/proc/self/status", r"RssAnon:\s*(\d+)") if container < math.inf else free
     )
+
+
+def has_room(n_bytes: int) -> bool:
+    return n_bytes < SMALL or n_bytes < available_bytes()

@@ -188,7 +188,7 @@ def test_equilibrium_is_the_limit_of_small_steps(rng, betas, n_events):
 def test_memory_taken_in_steps_keeps_the_weights(rng, monkeypatch):
     parts = [random_events(rng, 200, size, size) for size in (10, 100, 300)]
     expected, model = RescorlaWagner().fit([event for part in parts for event in part]), RescorlaWagner()
-    monkeypatch.setattr("deltarule._associations.SMALL", 5000)
+    monkeypatch.setattr("deltarule._associations.GROWTH_STEP", 1250)
     for part in parts:
         model.partial_fit(part)
     assert np.array_equal(model.weights, expected.weights)
