@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deltarule._native import core_for
-from deltarule._tables import CHUNK_VALUES, Rows, Table, spans
+from deltarule._tables import Rows, Table
 from deltarule._types import Array, DType
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Dataset:
     def target_moments(self) -> tuple[Array, Array]:
         """Each target's weighted mean, and the loss of always giving that answer."""
         T = self.T
-        chunks = list(spans(T.n_rows, max(1, CHUNK_VALUES // T.n_columns)))
+        chunks = list(T.chunks(dense=True))
         weights = np.broadcast_to(1.0, T.n_rows) if self.sample_weight is None else self.sample_weight
         origin = T.dense(slice(0, 1))[0]  # so that a constant target has exactly no spread
         with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from deltarule._dataset import Dataset
 from deltarule._engines import AutomaticEngine
 from deltarule._errors import LearningFailedError
 from deltarule._sparse import CrowdedTable
-from deltarule._tables import CHUNK_VALUES, Table, spans
+from deltarule._tables import Table
 from deltarule._types import Array, DType
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class StandardisedEngine(AutomaticEngine):
         for name, score in self.scores.items():
             table = data.X if name == "inputs" else data.T
             score.moments[FIXED] = 0
-            for rows in spans(table.n_rows, max(1, CHUNK_VALUES // table.n_columns)):
+            for rows in table.chunks(dense=True):
                 chunk = table.dense(rows, self.dtype)
                 score.survey(chunk if data.sample_weight is None else chunk[data.sample_weight[rows] > 0])
             if not np.isfinite(score.moments).all():

@@ -94,8 +94,9 @@ class Table:
         """With each row's entries stored from left to right."""
         return self
 
-    def chunks(self) -> Iterator[slice]:
-        return spans(self.n_rows, max(1, CHUNK_VALUES // max(1, self.row_entries)))
+    def chunks(self, *, dense: bool = False) -> Iterator[slice]:
+        """Runs of rows that fit the cache as they are stored, or once they are made `dense`."""
+        return spans(self.n_rows, max(1, CHUNK_VALUES // max(1, self.n_columns if dense else self.row_entries)))
 
     def matrix(self, rows: slice) -> Any:
         """Some rows in float64, for use with `@`."""
