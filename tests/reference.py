@@ -171,3 +171,9 @@ def p_delta(Z, targets, W, margin, rate, epsilon, rho):
         W = W / np.linalg.norm(W, axis=1, keepdims=True)
         margin = max(margin + rate * (epsilon * rho - min(4 * epsilon * rho, (case >= 3).sum())), 0)
     return W, margin, votes
+
+
+def unaligned(array):
+    copy = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    copy[:] = array
+    return copy

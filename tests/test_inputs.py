@@ -2,15 +2,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from reference import assert_close
+from reference import assert_close, unaligned
 
 from deltarule import DeltaRule, NLMSFilter, NotFittedError, RescorlaWagner
-
-
-def unaligned(array):
-    copy = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    copy[:] = array
-    return copy
 
 
 def read_only(array):

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import reference
-from reference import assert_close
+from reference import assert_close, unaligned
 
 hypothesis = pytest.importorskip("hypothesis")
 from hypothesis import given
@@ -16,12 +16,6 @@ from deltarule import DeltaRule, LMSFilter, NLMSFilter, RescorlaWagner
 repeatable = hypothesis.settings(
     derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(hypothesis.HealthCheck)
 )
-
-
-def unaligned(array):
-    result = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    result[:] = array
-    return result
 
 
 LAYOUTS = {
