@@ -57,7 +57,7 @@ def source_of(y, sent):
 def over_wiener(y, x, targets, period, turns=1):
     """In dB, at the best of some turns of the constellation."""
     windows = np.lib.stride_tricks.sliding_window_view(x, 15, axis=0)[::-period][::-1][-3000:].reshape(3000, -1)
-    least = np.linalg.lstsq(windows, targets)[1][0]
+    least = np.linalg.lstsq(windows, targets, rcond=None)[1][0]
     return 10 * np.log10(min(np.sum(abs(turn * y[-3000:] - targets) ** 2) for turn in psk(turns)) / least)
 
 

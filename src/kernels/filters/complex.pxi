@@ -1,5 +1,8 @@
 # Rows of whole vectors, real or complex. The real and imaginary parts lie a stride apart.
 
+cdef extern from *:
+    const double PI "3.141592653589793"     # M_PI is not standard, and Windows lacks it
+
 cdef struct Pair:
     vec re, im
 

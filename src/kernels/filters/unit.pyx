@@ -2,7 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.math cimport M_PI, atan2, cos, exp, fabs, floor, isfinite, isnan, pow, sin, sqrt
+from libc.math cimport atan2, cos, exp, fabs, floor, isfinite, isnan, pow, sin, sqrt
 from libc.string cimport memmove, memset
 
 from kernels.filters.interface cimport (

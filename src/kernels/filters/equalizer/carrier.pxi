@@ -20,7 +20,7 @@ cdef inline double angle_to(double complex z) noexcept nogil:
 cdef void turn_on(Carrier* carrier, double correction) noexcept nogil:
     """To the next batch."""
     carrier.phase += BATCH * carrier.frequency + correction
-    carrier.phase -= 2 * M_PI * floor(carrier.phase / (2 * M_PI) + 0.5)
+    carrier.phase -= 2 * PI * floor(carrier.phase / (2 * PI) + 0.5)
 
 
 cdef void fill_rotors(const Carrier* carrier, Row* rotors) noexcept nogil:

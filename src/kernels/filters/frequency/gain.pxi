@@ -21,7 +21,7 @@ cdef void fill_drift(Partitions* p) noexcept nogil:
     cdef Py_ssize_t k
     cdef double frequency
     for k in range(p.block):
-        frequency = 1 - fabs(angle_of(p.block + k) / M_PI - 1)
+        frequency = 1 - fabs(angle_of(p.block + k) / PI - 1)
         p.drift[k] = <real>(ROOM_DRIFT * p.block * (1 + CLOCK_DRIFT * frequency * frequency))
 
 

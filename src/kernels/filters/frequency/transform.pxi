@@ -16,7 +16,7 @@ cdef struct Transform:
 
 cdef double angle_of(Py_ssize_t modulus) noexcept nogil:
     """θ in z^n − exp(iθ). That of modulus B + k is bin k's frequency."""
-    return M_PI / 2 if modulus == 1 else angle_of(modulus // 2) / 2 + M_PI * (modulus % 2)
+    return PI / 2 if modulus == 1 else angle_of(modulus // 2) / 2 + PI * (modulus % 2)
 
 
 cdef inline void set_polar(real* p, Py_ssize_t stride, double radius, double angle) noexcept nogil:
@@ -30,7 +30,7 @@ cdef void fill_tables(Transform* t) noexcept nogil:
         set_polar(t.points + k, size, 1, angle_of(size + k))
         set_polar(t.twists + k, size, 1.0 / size, -(k % LANES) * angle_of(size + k - k % LANES))
     for k in range(LANES):
-        set_polar(t.turn + k, LANES, 1, -2 * M_PI * k / LANES)
+        set_polar(t.turn + k, LANES, 1, -2 * PI * k / LANES)
 
 
 cdef inline void butterfly(bint inverse, Pair root, Pair* a, Pair* b) noexcept nogil:
