@@ -488,3 +488,17 @@ def test_one_huge_weight_leaves_later_samples_their_say(rng):
     X, weights = rng.normal(size=(3000, 3)), np.ones(3000)
     t, weights[500] = X @ [1, 2, 3] * np.where(np.arange(3000) < 1000, 1, -1), 1e9
     assert np.abs(t - DeltaRule().adapt(X, t, sample_weight=weights))[-500:].max() < 0.01
+
+
+@pytest.mark.parametrize("form", ["arrays", "a new input", "dicts"])
+@pytest.mark.parametrize(("dtype", "factor"), [("float64", 1e200), ("float32", 1e25)])
+def test_a_step_whose_error_overflows_changes_nothing(rng, form, dtype, factor):
+    X = rng.normal(size=(301, 4))
+    X[:300, 3] *= form != "a new input"
+    rows = [{"a": x[0], f"word{n}": 1} for n, x in enumerate(X)] if form == "dicts" else X
+    model = DeltaRule(dtype=dtype).fit(rows[:300], X[:300].sum(axis=1))
+    model.weights = model.weights * factor
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="overflowed"):
+        model.step(rows[200] if form == "dicts" else rows[300], 1)
+    assert pickle.dumps(model) == before

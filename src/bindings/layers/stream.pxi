@@ -86,7 +86,7 @@ cdef class Stream(Learner):
     cdef stream.Stream own
     cdef Gain held
     cdef readonly cnp.ndarray level     # the bias for the user's inputs, once it is published
-    cdef cnp.ndarray staged
+    cdef cnp.ndarray staged, saved
     cdef vector[real] values            # room for a row's entries
     cdef vector[int] columns
 
@@ -100,7 +100,8 @@ cdef class Stream(Learner):
         point_at_rows(c.deltas, self.staged[1])
         self.level, zeros, room = aligned_zeros((3, max(c.padded, <Py_ssize_t>MAX_STAGED)))
         c.level, c.zeros, c.room = data(self.level), data(zeros), data(room)
-        c.level_is_current = c.opening = True
+        self.saved = aligned_zeros((stream.N_OUTPUT_ROWS + 1, c.padded))
+        c.saved, c.level_is_current, c.opening = data(self.saved), True, True
 
     def configure(self, stream.Constants constants, double memory, double l2, double steepest, bint bounded,
                   bint takes_gaps):

@@ -131,6 +131,7 @@ cdef cppclass Stream(Learner):
     real* deltas[MAX_STAGED]
     real* zeros
     real* room
+    real* saved                 # the Outputs and the bias from before a single step
     Entries entries             # of the staged row, where there are occasional inputs
     Gathered gathered
     int* columns                # room for the entries of a dense row

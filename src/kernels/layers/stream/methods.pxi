@@ -16,20 +16,38 @@ cdef void clear_staging(Stream* stream) noexcept nogil:
 cdef Py_ssize_t train_stream(Learner* learner, const Chunk* chunk, bint ends_batch) noexcept nogil:
     cdef Stream* stream = <Stream*>learner
     stream.is_learning = True
-    cdef Py_ssize_t failed = learn_stream(stream, chunk)
+    cdef Py_ssize_t failed = learn_stream(stream, chunk, True)
     stream.is_learning = False
     if failed >= 0:
         clear_staging(stream)
     return failed
 
 
+cdef inline void copy_judged(Stream* stream, bint restores) noexcept nogil:
+    """All that judging a sample writes before it can find the errors not to be finite."""
+    cdef Py_ssize_t size = N_OUTPUT_ROWS * stream.padded
+    cdef real* errors = stream.gain.errors.noise     # the first of their rows
+    copy_values(errors if restores else stream.saved, stream.saved if restores else errors, size)
+    copy_values(stream.output.bias if restores else stream.saved + size,
+                stream.saved + size if restores else stream.output.bias, stream.padded)
+
+
 cdef bint step_stream(Learner* learner, const Chunk* chunk) noexcept nogil:
-    """Values far from overflow cannot fail. Others, and a user's function, take the path that can roll back."""
+    """Values that could overflow the sums, an input's first change and a user's function need Python's snapshot."""
     cdef Stream* stream = <Stream*>learner
     cdef double size = known_squares(chunk.t, learner.n_outputs, stream.setting.takes_gaps) + known_squares(
         chunk.inputs.x, row_size(&chunk.inputs, 0, learner.n_inputs), stream.setting.takes_gaps)
-    return (not stream.opening and size < sqrt(LARGEST) and learner.rule.activation.kind < COMPILED
-            and train_stream(learner, chunk, True) < 0)
+    if stream.opening or not size < sqrt(LARGEST) or learner.rule.activation.kind >= COMPILED:
+        return False
+    cdef Py_ssize_t n_sighted = stream.gain.tally.n_sighted
+    cdef bint level_is_current = stream.level_is_current
+    copy_judged(stream, False)
+    if learn_stream(stream, chunk, False) < 0:
+        return True
+    clear_staging(stream)
+    copy_judged(stream, True)
+    stream.gain.tally.n_sighted, stream.level_is_current = n_sighted, level_is_current
+    return False
 
 
 cdef bint forward_stream(Learner* learner, const Chunk* chunk, const Function* activation) noexcept nogil:

@@ -6,21 +6,24 @@ cdef struct Occasional:
     real prior          # in sightings
 
 
+cdef inline void gather_sightings(const Sightings* table, Entries row, Gathered room) noexcept nogil:
+    cdef Py_ssize_t k
+    store(room.counts + row.size - row.size % LANES, splat(0))
+    store(room.squares + row.size - row.size % LANES, splat(0))
+    for k in range(row.size):
+        room.counts[k], room.squares[k] = table[row.columns[k]].count, table[row.columns[k]].square
+
+
 cdef inline real occasional_directions(const Constants* c, Occasional inputs, Entries row, Gathered room,
                                        Py_ssize_t* n_sighted) noexcept nogil:
     """Find each entry's part of P z, 0 for a steady input's, and its next mean square. Return their leverage.
 
     Inputs that are sighted for the first time are added to `n_sighted`.
     """
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k = 0
     cdef vec x, square, before, sighted, inverse, share, direction
     cdef vec zero = splat(0), one = splat(1), leverage = zero, fresh = zero
     cdef vec gate = splat(<real>c.gate), least_share = splat(<real>(1 / c.recent))
-    store(room.counts + row.size - row.size % LANES, zero)
-    store(room.squares + row.size - row.size % LANES, zero)
-    for k in range(row.size):
-        room.counts[k], room.squares[k] = inputs.table[row.columns[k]].count, inputs.table[row.columns[k]].square
-    k = 0
     while k < row.size:
         x, before = load_upto(row.x + k, row.size - k), load(room.squares + k)
         square = x * x

@@ -42,14 +42,13 @@ cdef void stage_entries(Stream* stream, Entries row, real* z) noexcept nogil:
 cdef void credit_start(Stream* stream) noexcept nogil:
     """Weights that an input has before its first sighting are worth a few."""
     cdef Py_ssize_t j, k
-    cdef Sightings* seen
+    cdef Gathered room = stream.gathered
     cdef double worth = min(stream.gain.tally.worth, stream.setting.constants.recent * stream.setting.unit.steepest)
     for k in range(stream.entries.size):
-        seen = stream.gain.table + stream.entries.columns[k]
-        for j in range(0 if seen.square else stream.n_outputs):
+        for j in range(0 if room.squares[k] else stream.n_outputs):
             if weight_at(&stream.output.w, j, stream.entries.columns[k])[0]:
-                seen.count = <real>(worth / stream.gain.tally.fade)
-                seen.square = stream.entries.x[k] * stream.entries.x[k]
+                room.counts[k] = <real>(worth / stream.gain.tally.fade)
+                room.squares[k] = stream.entries.x[k] * stream.entries.x[k]
 
 
 cdef real stage_occasional(Stream* stream) noexcept nogil:
@@ -58,6 +57,7 @@ cdef real stage_occasional(Stream* stream) noexcept nogil:
     cdef const Weights* w = &stream.output.w
     for k in range(stream.entries.size):
         prefetch(w.values + stream.entries.columns[k] * w.input_stride)
+    gather_sightings(stream.gain.table, stream.entries, stream.gathered)
     if stream.gain.tally.worth:
         credit_start(stream)
     return occasional_directions(&stream.setting.constants, occasional_of(stream.gain), stream.entries, stream.gathered,

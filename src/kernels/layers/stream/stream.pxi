@@ -153,7 +153,8 @@ cdef inline Py_ssize_t longest_block(Stream* stream) noexcept nogil:
     return MAX_STAGED if 2 * MAX_STAGED * stream.gain.stride * REAL_BYTES <= BLOCK_BYTES else MATRIX_SAMPLES
 
 
-cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk) noexcept nogil:
+cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk, bint admits) noexcept nogil:
+    """Return the sample that failed, or −1. Unless it `admits` inputs, one in which any first varies fails."""
     cdef const Constants* c = &stream.setting.constants
     cdef Layer* layer = stream.output
     cdef Py_ssize_t n, first = 0
@@ -170,6 +171,8 @@ cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk) noexcept nogil:
                 until_renewal(stream.gain, c))
         n = stage_block(stream, chunk, first, max(n, 1), trials)
         if not n:
+            if not admits:
+                return first
             meet_inputs(stream.gain, &stream.setting, layer, stream.gain.z[0])
             multiply(stream.gain.z[0], stream.gain.z[0], stream.gain.n_steady)
             if not all_finite(stream.gain.z[0], stream.gain.n_steady):
