@@ -109,6 +109,20 @@ def labels_of(index: Any) -> list[str]:
     return _numerals(index.start, index.stop, index.step) if hasattr(index, "step") else list(map(str, index.tolist()))
 
 
+class RowReader:
+    """The rows of a frame share an index, whose labels take pandas longer to list than a row takes to learn."""
+
+    known: tuple[Any, list[str]] = None, []
+
+    def values(self, row: Any, labels: list[str] | None) -> Any:
+        """Those of a Series that has these labels. Anything else is left as it is."""
+        if labels is None or not _checks.is_pandas(row) or row.ndim != 1:
+            return row
+        if not row.index.is_(self.known[0]):
+            self.known = row.index, labels_of(row.index)
+        return row.values if self.known[1] == labels else row
+
+
 def _pandas_table(name: str, frame: Any) -> Table | None:
     """One array where pandas has it, or where a copy is small and exact."""
     size = math.prod(frame.shape)
@@ -122,7 +136,8 @@ def _pandas_table(name: str, frame: Any) -> Table | None:
                 return Table(name, whole)
     if size <= CHUNK_VALUES and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
         single = values.dtype == FLOAT32 and all(dtype == FLOAT32 for dtype in frame.dtypes)
-        return Table(name, frame.to_numpy(FLOAT32 if single else FLOAT64))
+        dtype = FLOAT32 if single else FLOAT64
+        return Table(name, values if probe is frame and values.dtype == dtype else frame.to_numpy(dtype))
     return None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from deltarule import _checks
 from deltarule._data.axes import Labels, require_same_rows
+from deltarule._data.frames import RowReader
 from deltarule._data.inputs import as_table, require_columns, sample_weights
 from deltarule._data.records import RecordTable
 from deltarule._data.tables import Table, spans
@@ -37,6 +38,7 @@ class Predictor(Model):
         self._engine: Engine | None = None
         self._learner: _core.Learner | None = None  # the engine's, once data have settled its type
         self._labels = self._initial_labels = Labels()
+        self._rows = RowReader()
         self._loss_curve: list[float] = []
         self._published: tuple[int, Layers] | None = None
 
@@ -154,7 +156,10 @@ class Predictor(Model):
             return self._outputs(X, False) if y is None else y
 
     def _outputs(self, X: Data, net: bool) -> Any:
-        engine, inputs = self._fitted(), self._inputs("X", X, "answer", "row")
+        engine, values = self._fitted(), self._rows.values(X, self._labels.inputs)
+        if values is not X and (y := engine.learner.predict_quickly(values, net)) is not None:
+            return y
+        inputs = self._inputs("X", X, "answer", "row")
         out = passes.predict(engine, self._prepare(engine, inputs), net)
         if engine.learner.flat:
             return float(out[0, 0]) if inputs.flat else out[:, 0]

@@ -327,6 +327,8 @@ class Supervised(Predictor):
         """
         with self._lock:
             y = None if self._learner is None else self._learner.step(x, t, sample_weight)
+            if y is None and self._learner and (values := self._rows.values(x, self._labels.inputs)) is not x:
+                y = self._learner.step(values, t, sample_weight)
             return self._step_slowly(x, t, sample_weight) if y is None else y
 
     def _step_slowly(self, x: Data, t: ArrayLike | None, sample_weight: float | None) -> Any:

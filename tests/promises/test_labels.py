@@ -266,3 +266,14 @@ def test_xarray_s_labels_count_only_where_it_has_some():
 def test_an_index_that_arrow_has_stored_is_no_input():
     table = pytest.importorskip("pyarrow").Table.from_pandas(X[X.b > 0])
     assert DeltaRule().fit(table, t[X.b > 0]).weights.shape == (1, 3)
+
+
+def test_the_rows_of_a_frame_are_checked_whichever_came_before(rng):
+    X, t = pd.DataFrame(rng.normal(size=(80, 3)), columns=list("abc")), rng.normal(size=80)
+    model = DeltaRule()
+    outputs = [model.step(row, target) for (_, row), target in zip(X.iterrows(), t, strict=True)]
+    assert_close(outputs, DeltaRule().adapt(X, t))
+    assert_close(model.predict(X.iloc[0]), model.predict(X)[0])
+    for call in 2 * [model.predict, lambda row: model.step(row, 1)]:
+        with pytest.raises(ValueError, match="another order"):
+            call(X.iloc[0, ::-1])
