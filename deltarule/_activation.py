@@ -26,6 +26,10 @@ class Traits(NamedTuple):
     low: float = -math.inf  # the ends of its range
     high: float = math.inf
 
+    @property
+    def no(self) -> float:
+        return -1.0 if self.signed else 0.0
+
 
 BUILT_IN = {
     "linear": Traits(1, False),

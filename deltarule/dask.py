@@ -38,8 +38,6 @@ __all__ = ["learn", "learn_events"]
 
 SHARD_BYTES = 1 << 28
 SEGMENT_BLOCKS = 16  # rows are cut at whole segments of every kernel, so that it changes no rounding
-# Linear layers within both these sizes may take a plain loop, which rounds otherwise than a wider layer's blocks.
-NARROW_INPUTS, NARROW_OUTPUTS = 48, 16
 
 
 def _shards(n_outputs: int, bytes_per_output: int, shards: int | None, least: int = 1) -> list[slice]:
@@ -150,9 +148,8 @@ def learn(model: DeltaRule, X: Any, T: Any, *, shards: int | None = None) -> tup
     rows = math.ceil(max(X.chunksize[0], 1) / multiple) * multiple
     inputs = X.rechunk((rows, -1)).to_delayed()[:, 0]
     weights, biases = [], []
-    coupled = model.rate == "auto" or model.activation == "softmax"
-    least = NARROW_OUTPUTS + 1 if model.activation == "linear" and n_inputs <= NARROW_INPUTS else 1
-    for shard in _shards(n_outputs, n_inputs * dtype.itemsize, 1 if coupled else shards, least):
+    least = layer_shards.fewest_outputs(model, (n_outputs, n_inputs), dtype)
+    for shard in _shards(n_outputs, n_inputs * dtype.itemsize, shards, least):
         width, state = shard.stop - shard.start, _opaque(layer_shards.of(model, shard, (n_outputs, n_inputs), dtype))
         for index, (x, t) in enumerate(zip(inputs, T[:, shard].rechunk((rows, -1)).to_delayed()[:, 0], strict=True)):
             state = dask.delayed(_learn_rows)(state, x, t, index * rows)

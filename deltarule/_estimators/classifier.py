@@ -209,7 +209,7 @@ class DeltaClassifier(ClassifierMixin, DeltaEstimator):  # type: ignore[misc]
         self._multi_label: bool = multi_label
         self._absent: int = absent
         self._places = {} if multi_label else {label: place for place, label in enumerate(classes.tolist())}
-        self._halfway, self._no = self._traits.halfway, -1.0 if self._traits.signed else 0.0
+        self._halfway, self._no = self._traits.halfway, self._traits.no
 
     def partial_fit(
         self, X: Any, y: Any, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None

@@ -36,6 +36,7 @@ OUTPUT = (
     "steps",
 )
 BATCH, PENDING_ROWS, ROTORS, MAX_NEWTON = 16, 7, 2, 64
+FIRST_MISFIT = 0.2
 
 MAX_TAPS = 1 << 16
 
@@ -231,7 +232,7 @@ class Equalizer(Filter):
         if not shape.n_references == shape.n_outputs <= 2:
             raise ValueError(f"the weights must have shape ({self._taps},) or ({self._taps}, 2, 2)")
         outputs, lags = np.zeros((shape.n_outputs, len(OUTPUT))), -(-self._taps // self._period) + 1
-        outputs[:, OUTPUT.index("misfit")] = 0.2
+        outputs[:, OUTPUT.index("misfit")] = FIRST_MISFIT
         batches = np.zeros((shape.n_outputs, PENDING_ROWS, BATCH), shape.real)
         batches[:, ROTORS] = 1
         rivals = (2, 2 * (shape.n_outputs == 2))

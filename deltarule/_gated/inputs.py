@@ -7,9 +7,9 @@ import numpy as np
 
 from deltarule import _checks
 from deltarule._checks import FLOAT32, FLOAT64
+from deltarule._native import gated_core
 from deltarule._types import Array, DType
 
-LARGEST_GATE = 80  # as in src/kernels/gated/blocks.pxi
 
 
 class Inputs(NamedTuple):
@@ -70,8 +70,9 @@ def checked(given: Sequence[Any], cu_seqlens: Any) -> tuple[Inputs, Array | None
 
 def fault(inputs: Inputs) -> ValueError:
     """Why the core met a value that is not finite."""
+    largest_gate = gated_core(inputs.q.dtype).LARGEST_GATE
     for name, array in inputs._asdict().items():
-        if array is not None and not (valid := array <= LARGEST_GATE if name == "g" else np.isfinite(array)).all():
+        if array is not None and not (valid := array <= largest_gate if name == "g" else np.isfinite(array)).all():
             index = np.unravel_index(valid.argmin(), array.shape)
             if np.isfinite(array[index]):
                 return ValueError(f"g holds {array[index]:g}{_checks.position(index)}; it is the logarithm of a gate")

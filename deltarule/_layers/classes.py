@@ -17,7 +17,7 @@ class _Recoding:
         self.signs = np.array({1: [2.0 * place - 1], 2: [-1.0, 1.0]}.get(n_classes, np.ones(n_classes)))
         self.is_softmax, traits = activation == "softmax", _activation.traits(activation)
         self.scale = 0.5 if self.is_softmax and n_classes == 2 else 1
-        self.halfway, self.no = traits.halfway, -1.0 if traits.signed else 0.0
+        self.halfway, self.no = traits.halfway, traits.no
 
     def _with_fresh(self, rows: Array, fresh: float | None, like: Array) -> Array:
         """A fresh row of None is the mean of the others."""

@@ -15,6 +15,13 @@ def dtype_for(model: DeltaRule, shape: tuple[int, int], of_inputs: DType) -> DTy
     return model.weights.dtype if model._learner else model._dtype or _checks.natural_dtype(of_inputs)
 
 
+def fewest_outputs(model: DeltaRule, shape: tuple[int, int], dtype: DType) -> int:
+    """That a shard must have in order to compute as the whole would."""
+    if model.rate == "auto" or model.activation == "softmax":  # whose outputs depend on each other
+        return shape[0]
+    return layer_core(dtype).outputs_for_blocks(shape[1]) if model.activation == "linear" else 1
+
+
 def of(model: DeltaRule, outputs: slice, shape: tuple[int, int], dtype: DType) -> DeltaRule:
     """A model of some of the outputs, in the same state and on one thread."""
     width, n_inputs = outputs.stop - outputs.start, shape[1]

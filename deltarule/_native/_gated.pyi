@@ -20,4 +20,5 @@ class Runner:
 
 @type_check_only
 class Core(Protocol):
+    LARGEST_GATE: int
     Runner: type[Runner]

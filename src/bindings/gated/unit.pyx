@@ -4,13 +4,15 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memset
 
+cimport kernels.gated.interface as gated
 from kernels.gated.interface cimport Call, Kernels, Tensors, View
 
 include "bindings/arrays.pxi"
+include "platform/threads.pxi"
+
+LARGEST_GATE = gated.LARGEST_GATE
 
 cdef enum:
-    MOST_THREADS = 64
-    THREAD_WORK = 1 << 22   # multiply-adds that repay starting a thread
     TURN_WORK = 1 << 30     # for each thread, between two looks for Ctrl-C
 
 
@@ -47,7 +49,7 @@ cdef class Runner:
         """
         cdef cnp.ndarray q = arrays[0], v = arrays[2], g = arrays[3]
         cdef Py_ssize_t sequence, threads = 1
-        cdef char failed[MOST_THREADS]
+        cdef char failed[MAX_THREADS]
         cdef Call call
         memset(&call, 0, sizeof(call))
         memset(failed, 0, sizeof(failed))
@@ -67,8 +69,8 @@ cdef class Runner:
         # Reading and writing a state cost as much as a few tokens.
         cdef double work = ((q.shape[0] * call.length + 2. * call.n_sequences) * call.value_heads * call.K * call.V
                             * (8 if call.is_backward else 3))
-        if work > 2 * THREAD_WORK:
-            threads = <Py_ssize_t>min(<double>count_threads(), <double>n_items, work / THREAD_WORK, MOST_THREADS)
+        if work > 2 * WORK_PER_THREAD:
+            threads = threads_for(work, min(count_threads(), n_items))
         call.room_size = round_up(self.kernels.room_for(&call), MAX_LANES)
         room = aligned_zeros((threads * call.room_size,))
         call.room = data(room)

@@ -51,6 +51,11 @@ def prefers_tiles(Py_ssize_t n_inputs, Py_ssize_t n_outputs, bint sparse) -> boo
     return layer_kernels().prefers_tiles(n_inputs, n_outputs, sparse)
 
 
+def outputs_for_blocks(Py_ssize_t n_inputs) -> int:
+    """The fewest at which linear units surely learn in blocks. The plain loop rounds otherwise."""
+    return lanes() + 1 if n_inputs <= max(learner.FEW_INPUTS, learner.FEW_VECTORS * lanes()) else 1
+
+
 def are_finite(list arrays not None) -> bool:
     cdef const Kernels* kernels = layer_kernels()
     for array in arrays:

@@ -3,7 +3,6 @@
 # Every decay is a running product of gates. Nothing is divided or subtracted, so a gate may be as strong as it likes.
 
 cdef extern from *:
-    const double LARGEST_GATE "80."     # whose exponential a float still holds
     const double NORM_FLOOR "1e-6"
 
 cdef enum:

@@ -3,6 +3,9 @@
 from platform.real cimport real
 
 
+cdef enum:
+    LARGEST_GATE = 80   # whose exponential a float still holds
+
 cdef struct View:       # of (batch, time, head, channel)
     real* values        # NULL if it is absent
     Py_ssize_t strides[4]

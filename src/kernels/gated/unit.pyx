@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from kernels.gated.interface cimport Call, Kernels, Tensors, View
+from kernels.gated.interface cimport LARGEST_GATE, Call, Kernels, Tensors, View
 
 include "platform/vectors.pxi"
 include "platform/exponentials.pxi"

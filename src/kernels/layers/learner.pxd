@@ -7,6 +7,8 @@ from platform.real cimport MAX_LANES, real, round_up
 
 cdef enum:
     WHOLE_BLOCKS = 24   # samples, for every kernel, so that cutting at its multiples changes no rounding
+    FEW_INPUTS = 6      # that the plain loop of short_rows.pxi takes for up to a vector of outputs
+    FEW_VECTORS = 3     # of inputs, that it takes for one output: each needs three registers
     SPARSE_COST = 8     # dense entries that fit in the time that a sparse one waits on memory
     LOSS_WIDTH = 64     # for the loss, narrower rows of outputs are laid end to end, so that they fill the lanes
 

@@ -2,10 +2,6 @@
 #
 # What limits it is the chain from one error to the next. Blocks would spend longer on their couplings.
 
-cdef enum:
-    FEW_INPUTS = 6      # for up to a vector of outputs
-    FEW_VECTORS = 3     # of inputs, for one output: each takes three registers
-
 cdef struct Run:        # what WHOLE_BLOCKS samples would leave. None of it is stored until they have proved stable
     vec w[FEW_INPUTS]
     vec bias, loss, largest_target, last_error, longest

@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 from kernels.layers.hidden.interface cimport COMMITTEE_SEGMENT, Committee, Network, Stage, Standardiser
 from kernels.layers.interface cimport Kernels
 from kernels.layers.learner cimport (
-    LOSS_WIDTH, ONE_STEP, OPEN_BATCHES, SPARSE_COST, WHOLE_BATCHES, WHOLE_BLOCKS, Call, Descent, Learner, Methods,
-    SingleLayer, cacheful, loss_room,
+    FEW_INPUTS, FEW_VECTORS, LOSS_WIDTH, ONE_STEP, OPEN_BATCHES, SPARSE_COST, WHOLE_BATCHES, WHOLE_BLOCKS, Call,
+    Descent, Learner, Methods, SingleLayer, cacheful, loss_room,
 )
 from kernels.layers.stream.interface cimport (
     MAX_STAGED, N_OUTPUT_ROWS, Constants, Entries, Gain, Gathered, Outputs, Setting, Sightings, Steady, Stream, Tally,
