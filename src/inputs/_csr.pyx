@@ -22,27 +22,31 @@ def inspect_columns(const int32_t[::1] columns not None, const Py_ssize_t[::1] s
     Needs valid offsets and at least one entry.
     """
     cdef Py_ssize_t k, row, n_rows = starts.shape[0] - 1
-    cdef const uint32_t* column = <const uint32_t*>&columns[0]
-    cdef uint32_t last = <uint32_t>(n_columns - 1), descents = 0, begins
-    cdef uint32_t signs = column[0] | (last - column[0])
-    with nogil:     # in sign bits, which even the baseline can take a vector at a time
+    cdef const int32_t* column = &columns[0]
+    cdef Py_ssize_t first, end
+    cdef uint32_t descents = 0
+    cdef bint in_range = True, repeats = False
+    with nogil:     # where every row rises, its ends bound the rest
         for k in range(1, starts[n_rows]):
-            signs |= column[k] | (last - column[k])
-            descents += (column[k] - column[k - 1] - 1) >> 31
-        for row in range(1, n_rows):    # a new row may start anywhere; empty ones are too common for a branch
-            begins = (0 < starts[row]) & (starts[row] < starts[row + 1])
-            k = starts[row] * begins
-            descents -= ((column[k] - column[k - begins] - 1) >> 31) & begins
-    if signs >> 31 or not descents:
-        return not signs >> 31, False
+            descents += column[k] <= column[k - 1]
+        for row in range(n_rows):
+            first, end = starts[row], starts[row + 1]
+            if first < end:
+                descents -= first > 0 and column[first] <= column[first - 1]
+                in_range &= (column[first] >= 0) & (column[end - 1] < n_columns)
+    if not (in_range and descents):
+        return in_range, False
+
     cdef Py_ssize_t[::1] last_row = np.zeros(n_columns, np.intp)
-    cdef bint repeats = False
     with nogil:
         for row in range(n_rows):
             for k in range(starts[row], starts[row + 1]):
+                if not 0 <= column[k] < n_columns:
+                    in_range = False
+                    break
                 repeats |= last_row[column[k]] == row + 1
                 last_row[column[k]] = row + 1
-    return True, repeats
+    return in_range, repeats
 
 
 def count_pairs(double[:, ::1] out not None, a_rows not None, b_rows not None, const double[::1] times not None):

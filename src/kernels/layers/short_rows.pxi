@@ -1,4 +1,4 @@
-# The plain loop, for linear units with so few weights that these stay in registers.
+# The plain loop, for linear units with so few weights that these stay in registers, and for one on sparse rows.
 #
 # What limits it is the chain from one error to the next. Blocks would spend longer on their couplings.
 
@@ -105,15 +105,48 @@ cdef inline Py_ssize_t learn_runs(bint is_single, int n, Job* shared, Py_ssize_t
     return first
 
 
+cdef Py_ssize_t learn_sparse_run(Job* shared, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+    """The weights stay in memory, so each sample is checked before its update. Return the first that is left."""
+    cdef Job job = shared[0]
+    cdef Py_ssize_t start = first
+    cdef Rows rows
+    cdef real t, h, error = 0, loss = 0, largest_target = 0
+    cdef real bias = job.layer.bias[0], rate = <real>job.rule.rate, limit = plain_limit(shared)
+    while first < end:
+        point_at(as_sparse(in_rows(1, 1)), &rows, &job.chunk, first, job.layer.w.n_inputs)
+        t = targets_of(&job.chunk, first)[0]
+        h = sparse_dot(job.layer.w.values, rows.columns, rows.x[0], rows.size) + bias
+        if not (dot(rows.x[0], rows.x[0], rows.size) <= limit and loss + (t - h) * (t - h) <= LARGEST):
+            break
+        error = t - h
+        update_sparse_row(&job.layer.w, &rows, rate * error)
+        bias += job.rule.bias_input * rate * error
+        loss, largest_target = loss + error * error, max(largest_target, t * t)
+        if job.chunk.out:
+            job.chunk.out[first] = h
+        first += 1
+    job.layer.bias[0], job.layer.loss[0] = bias, job.layer.loss[0] + loss
+    job.layer.peak[0] = lane(follow_peak(splat(job.layer.peak[0]), splat(largest_target), splat(error * error),
+                                         first - start), 0)
+    return first
+
+
 cdef inline bint has_short_rows(const Job* job) noexcept nogil:
     cdef const Weights* w = &job.layer.w
-    if job.chunk.inputs.starts or not is_plain_linear(&job.rule) or plain_limit(job) < 0:
+    if not is_plain_linear(&job.rule) or plain_limit(job) < 0:
         return False
+    if job.chunk.inputs.starts:
+        return w.n_outputs == w.tile == 1
     return w.n_inputs <= (FEW_VECTORS * LANES if w.n_outputs == w.tile == 1 else FEW_INPUTS * (w.tile == LANES))
 
 
 cdef Py_ssize_t learn_stable_runs(Job* job, Py_ssize_t first) noexcept nogil:
-    cdef Py_ssize_t n = job.layer.w.n_inputs
+    cdef Py_ssize_t end = first, n = job.layer.w.n_inputs
+    if job.chunk.inputs.starts:
+        while first == end < job.chunk.size:
+            end = min(first + WHOLE_BLOCKS, job.chunk.size)
+            first = learn_sparse_run(job, first, end)
+        return first
     if job.layer.w.tile == 1:
         n = round_up(n, LANES) // LANES
         return (learn_runs(True, 1, job, first) if n == 1 else learn_runs(True, 2, job, first) if n == 2 else

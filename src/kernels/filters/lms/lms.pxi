@@ -107,7 +107,7 @@ cdef Py_ssize_t filter_span(const Lms* lms, Py_ssize_t first, Py_ssize_t stop) n
     if lms.tap_stride > 1:
         return filter_in_lanes(lms, first, stop)
     while first < stop:
-        size = min(block_length(f), stop - first)
+        size = min(<Py_ssize_t>BLOCK, stop - first)
         if f.keep != 1:
             size = make_room_to_decay(&f.progress.scale, f.weights, n_weights(f), f.keep, size)
         if size >= LEAST_BLOCK and in_blocks:
