@@ -121,7 +121,8 @@ def test_the_loss_curve_is_what_the_classifier_minimises(rng, rate, n_classes, a
     model = DeltaClassifier(rate=rate, **({"l2": 0} if rate == "auto" else {})).fit(X, y)
     assert model.model_.activation == activation
     assert model.loss_curve_[-1] == pytest.approx(log_loss(y, model.predict_proba(X), normalize=False), rel=0.005)
-    assert_close(model.predict_proba(X), LogisticRegression(C=1e9).fit(X, y).predict_proba(X), 0.03)
+    peer = LogisticRegression().fit(100 * X, y)  # whose weights are then too small for its penalty to matter
+    assert_close(model.predict_proba(X), peer.predict_proba(100 * X), 0.03)
 
 
 def test_balanced_classes_count_the_samples_weights(rng):

@@ -87,7 +87,7 @@ class Opening(NamedTuple):
         width, places = columns if isinstance(columns, int) else len(columns), self.columns
         if not isinstance(columns, int):
             places = np.searchsorted(columns, places)
-            places[np.append(columns, -1)[places] != self.columns] = width
+            places[np.concatenate([columns, [-1]])[places] != self.columns] = width
         rows = np.zeros((self.n_rows, width + 1))
         rows[np.repeat(np.arange(self.n_rows), np.diff(self.starts)), places] = self.values
         return rows[:, :-1]
