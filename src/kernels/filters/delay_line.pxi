@@ -22,11 +22,8 @@ cdef void take_in(DelayLine* line, const real* x, Py_ssize_t n) noexcept nogil:
         advance(line, -line.position)
     for plane in range(n_planes):
         end, centre = newest(line, plane, 0), line.centre[plane] if line.centre else 0
-        if n_planes == 1 and n > 1 and not centre:
-            memcpy(end, x, n * sizeof(real))
-        else:
-            for i in range(n):
-                end[i] = x[i * n_planes + plane] - centre
+        for i in range(n):
+            end[i] = x[i * n_planes + plane] - centre
         if n > 1:   # what a failed call left there could turn a block's 0 · x into NaN
             memset(end + n, 0, OVERHANG * sizeof(real))
 

@@ -60,12 +60,9 @@ cdef void convolve(Response r, Py_ssize_t size, real scale, const real* bias, re
             add_outputs(r.parts, &r, block, planes[0], OUTPUT_BLOCK)
         for b in range(0 if block >= LEAST_BLOCK else block):
             add_output(&r, b, planes[0] + b, OUTPUT_BLOCK)
-        if width == 1 and not bias[0]:
-            combine(y, scale, planes[0], 0, planes[0], block)
-        else:
-            for i in range(r.parts):
-                for b in range(block):
-                    y[b * width + i] = scale * planes[i][b] + bias[i]
+        for i in range(r.parts):
+            for b in range(block):
+                y[b * width + i] = scale * planes[i][b] + bias[i]
         r.u, y, size = r.u + block, y + block * width, size - block
 
 

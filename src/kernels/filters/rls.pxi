@@ -51,11 +51,8 @@ cdef Py_ssize_t rls_scratch(const Filter* f) noexcept nogil:
 
 
 cdef inline void widen(double* out, const real* values, Py_ssize_t n, double sign) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    while DOUBLE and i + LANES <= n:
-        store(<real*>out + i, splat(<real>sign) * load(values + i))
-        i += LANES
-    for i in range(i, n):
+    cdef Py_ssize_t i
+    for i in range(n):
         out[i] = sign * values[i]
 
 

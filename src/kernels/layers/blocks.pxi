@@ -20,50 +20,40 @@ cdef struct Units:
     vec loss[MAX_VECTORS]
 
 
-cdef inline bint gram_square(Block* block, Rows* rows, int row, int column, int side, vec factor,
-                             vec offset, vec limit) noexcept nogil:
+cdef inline void gram_square(Block* block, Rows* rows, int row, int column, int side) noexcept nogil:
     """One square of `gram_matrix`."""
     cdef int p, q, count
-    cdef bint within = True, diagonal = row == column
+    cdef bint diagonal = row == column
     cdef vec sums[SQUARE][SQUARE]
-    cdef vec four
     lane_products(sums, rows.x + row, side, rows.x + column, side, diagonal, rows.size, rows.ahead + 2,
                   2 if side == SQUARE and row == 0 else 0)
     for p in range(side):
         count = p + 1 if diagonal else side
         for q in range(SQUARE):
             if q < count and q % LANES == 0:
-                four = totals(sums[p][q], sums[p][q + 1], sums[p][2], sums[p][3], count)
-                within &= all_at_most(four, limit)
-                store_lanes(&block.coupling[row + p][column + q], madd(four, factor, offset),
+                store_lanes(&block.coupling[row + p][column + q],
+                            totals(sums[p][q], sums[p][q + 1], sums[p][2], sums[p][3], count),
                             min(<int>SQUARE, <int>LANES))
-    return within
 
 
-cdef inline bint gram_matrix(int samples, Block* block, Rows* rows, vec factor, vec offset, vec limit) noexcept nogil:
-    """coupling[b][c] = factor·(x[b]·x[c]) + offset for c ≤ b. Whether all products are within `limit`."""
+cdef inline void gram_matrix(int samples, Block* block, Rows* rows) noexcept nogil:
+    """coupling[b][c] = x[b]·x[c] for c ≤ b."""
     cdef int side = samples if samples <= SQUARE else samples // 2
-    cdef bint within = gram_square(block, rows, 0, 0, side, factor, offset, limit)
+    if samples == 1:
+        block.coupling[0][0] = dot(rows.x[0], rows.x[0], rows.size)
+        return
+    gram_square(block, rows, 0, 0, side)
     if samples > SQUARE:
-        within &= gram_square(block, rows, side, 0, side, factor, offset, limit)
-        within &= gram_square(block, rows, side, side, side, factor, offset, limit)
-    return within
+        gram_square(block, rows, side, 0, side)
+        gram_square(block, rows, side, side, side)
 
 
-cdef inline real plain_limit(const Job* job) noexcept nogil:
-    """The ‖x‖² up to which every step is stable and at the rule's own rate; negative if steps vary anyway."""
-    cdef const Rule* rule = &job.rule
-    if job.chunk.gains or rule.normalize or rule.keep != 1 or job.layer.scale != 1 or not rule.rate > 1e-20:
-        return -1
-    if has_unbounded_slope(rule):
-        return -1
-    return <real>min(2 / rule.curvature / rule.rate - rule.bias_input, LARGEST)
-
-
-cdef inline void plan_each_sample(Shape shape, Block* block, Job* job, Py_ssize_t first) noexcept nogil:
-    """Turn a block's products into couplings where the samples differ in rate or scale, and decay the weights."""
+cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, Py_ssize_t first) noexcept nogil:
+    """Work out the rates and couplings, which all outputs share, and decay the weights."""
     cdef int b, c
     cdef const Rule* rule = &job.rule
+    gram_matrix(shape.samples, block, rows)
+    block.stable = True
     for b in range(shape.samples):
         block.norm[b] = block.coupling[b][b] + rule.bias_input
         block.rate[b] = block.stored_rate[b] = sample_rate(rule, job.chunk.gains, first + b, block.norm[b])
@@ -75,33 +65,6 @@ cdef inline void plan_each_sample(Shape shape, Block* block, Job* job, Py_ssize_
         for c in range(b):
             block.coupling[b][c] = (block.coupling[b][c] * (block.scale[b] * block.stored_rate[c])
                                     + rule.bias_input * block.rate[c])
-
-
-cdef inline void prepare_block(Shape shape, Block* block, Job* job, Rows* rows, Py_ssize_t first,
-                               real limit) noexcept nogil:
-    """Work out what all outputs share.
-
-    Nearly always every sample is within the plain `limit` and takes the rule's own rate. So the products become
-    couplings at that rate as they are made, and are turned back if a sample proves too long.
-    """
-    cdef int b, c
-    cdef bint plain = False, expects_plain = limit >= 0
-    cdef real rate = <real>job.rule.rate if expects_plain else 1
-    cdef vec offset = splat(rate * job.rule.bias_input if expects_plain else 0)
-    if shape.samples == 1:
-        block.coupling[0][0] = dot(rows.x[0], rows.x[0], rows.size)
-    else:
-        plain = gram_matrix(shape.samples, block, rows, splat(rate), offset, splat(limit))
-    block.stable = True
-    if expects_plain and plain:
-        for b in range(shape.samples):
-            block.scale[b], block.rate[b], block.stored_rate[b] = 1, rate, rate
-        return
-    if expects_plain and shape.samples > 1:
-        for b in range(shape.samples):
-            for c in range(b + 1):
-                block.coupling[b][c] = block.coupling[b][c] * (1 / rate) - job.rule.bias_input
-    plan_each_sample(shape, block, job, first)
 
 
 cdef inline int first_failure(Shape shape, const Job* job, const Block* block, const Units* units,
@@ -175,7 +138,6 @@ cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t 
     """Learn a run of blocks on one panel. Its first panel prepares `blocks` for the others, if there are any."""
     cdef int v, failed
     cdef Py_ssize_t i, j
-    cdef real limit = plain_limit(shared) if shape.samples > 1 else -1
     cdef Job job = shared[0]    # a local copy cannot alias the weights, so its fields stay in registers
     cdef Rows rows
     cdef Units units
@@ -195,7 +157,7 @@ cdef inline void learn_blocks(Shape shape, bint linear, Job* shared, Py_ssize_t 
         block = blocks + i if blocks else &only
         point_at(shape, &rows, &job.chunk, first, job.layer.w.n_inputs)
         if not prepared:
-            prepare_block(shape, block, &job, &rows, first, limit)
+            prepare_block(shape, block, &job, &rows, first)
         weighted_sums(shape, &job.layer.w, &rows, h)
         block_deltas(shape, linear, &job, block, first, &units, h, signals, delta, squared_error)
         if job.chunk.out:

@@ -12,7 +12,7 @@ cdef enum Operation:
 cdef struct Segment:
     Operation operation
     Py_ssize_t first, size      # samples: a whole number of blocks, or fewer than one
-    Block* blocks
+    Block* blocks               # for later panels; NULL if there are none
     bint prepared
 
 
@@ -62,8 +62,6 @@ cdef inline void run_shape(Shape shape, Job* panel, const Segment* segment) noex
         sum_blocks(shape, panel, segment.first, n_blocks)
     elif segment.operation == ADD:
         add_blocks(shape, panel, segment.first, n_blocks)
-    elif linear and shape.rows == 1 and not segment.blocks:
-        learn_blocks(shape, True, panel, segment.first, n_blocks, NULL, False)
     elif linear and shape.samples > 1:
         learn_blocks(shape, True, panel, segment.first, n_blocks, segment.blocks, segment.prepared)
     else:
@@ -180,11 +178,10 @@ cdef void run_job(Job* job, Operation operation) noexcept nogil:
     # The sums of threshold units are settled below, but their updates must be added in order.
     if operation == SUM or (operation == ADD and not threshold):
         segment.first = run_single_output(job, operation == ADD)
-    if job.chunk.size > block:
-        if w.n_outputs == 1 and is_plain_linear(&job.rule):
-            segment.blocks = NULL
-        elif w.tile == 1 and block > 1:
-            longest = min(longest, round_up(SEGMENT_BYTES // (max(w.n_inputs, 1) * REAL_BYTES) + 1, block))
+    if w.n_outputs <= panel_width(job, w.n_outputs):
+        segment.blocks = NULL
+    elif w.tile == 1 and job.chunk.size > block > 1:
+        longest = min(longest, round_up(SEGMENT_BYTES // (max(w.n_inputs, 1) * REAL_BYTES) + 1, block))
     while segment.first < job.chunk.size and job.failed < 0:
         segment.size = min(longest, job.chunk.size - segment.first)
         if operation == LEARN and job.rule.keep != 1:

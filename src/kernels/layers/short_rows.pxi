@@ -7,6 +7,14 @@ cdef struct Run:        # what WHOLE_BLOCKS samples would leave. None of it is s
     vec bias, loss, largest_target, last_error, longest
 
 
+cdef inline real plain_limit(const Job* job) noexcept nogil:
+    """The ‖x‖² up to which every step is stable and at the rule's own rate; negative if steps vary anyway."""
+    cdef const Rule* rule = &job.rule
+    if job.chunk.gains or rule.normalize or rule.keep != 1 or job.layer.scale != 1 or not rule.rate > 1e-20:
+        return -1
+    return <real>min(2 / rule.curvature / rule.rate - rule.bias_input, LARGEST)
+
+
 cdef inline void note_error(Run* run, vec t, vec error, vec length) noexcept nogil:
     run.loss, run.last_error = madd(error, error, run.loss), error
     run.largest_target, run.longest = larger(run.largest_target, t * t), larger(run.longest, length)

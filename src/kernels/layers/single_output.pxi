@@ -1,8 +1,5 @@
-# The two products for one output at a time, over many samples. On short or sparse rows, the general
-# kernels would spend more on each sample than on its products.
-
-cdef enum:
-    SHORT_ROW_VECTORS = 4   # in longer rows the products outweigh what each sample costs besides
+# The two products for one output at a time, over many samples. On rows that are sparse or fit in a vector,
+# the general kernels would spend more on each sample than on its products.
 
 
 cdef inline void fold_pairs(vec* sums, int count) noexcept nogil:
@@ -23,14 +20,9 @@ cdef inline vec fold_all(vec* sums, int count) noexcept nogil:
 cdef inline vec row_by_row_sums(const real* w, Py_ssize_t n, const real* x, Py_ssize_t stride) noexcept nogil:
     """w·x for a vector of samples."""
     cdef int b
-    cdef Py_ssize_t i = 0
     cdef vec sums[MAX_LANES]
     for b in range(LANES):
-        sums[b] = splat(0)
-    while i < n:
-        for b in range(LANES):
-            sums[b] = madd(load_first(x + b * stride + i, min(n - i, <Py_ssize_t>LANES)), load(w + i), sums[b])
-        i += LANES
+        sums[b] = load_first(x + b * stride, n) * load(w)
     return fold_all(sums, LANES)
 
 
@@ -86,22 +78,17 @@ cdef void sum_sparse_rows(const Job* job) noexcept nogil:
 cdef void add_single(const Job* job, Py_ssize_t size) noexcept nogil:
     """w += Σ δ x, with the deltas in chunk.out. The sums stay in registers until the end."""
     cdef int b
-    cdef Py_ssize_t first, i = 0, n = job.layer.w.n_inputs, stride = job.chunk.inputs.stride
+    cdef Py_ssize_t first = 0, n = job.layer.w.n_inputs, stride = job.chunk.inputs.stride
     cdef real* w = job.layer.w.values
-    cdef const real* x
+    cdef const real* x = job.chunk.inputs.x
     cdef vec sums[4]
-    while i < n:
-        for b in range(4):
-            sums[b] = splat(0)
-        x, first = job.chunk.inputs.x + i, 0
-        while first < size:
-            for b in range(LANES):
-                sums[b % 4] = madd(splat(job.chunk.out[first + b]), load_first(x, min(n - i, <Py_ssize_t>LANES)),
-                                   sums[b % 4])
-                x += stride
-            first += LANES
-        store(w + i, madd(splat(<real>(1 / job.layer.scale)), sums[0] + sums[1] + (sums[2] + sums[3]), load(w + i)))
-        i += LANES
+    for b in range(4):
+        sums[b] = splat(0)
+    while first < size:
+        for b in range(LANES):
+            sums[b % 4] = madd(splat(job.chunk.out[first + b]), load_first(x + b * stride, n), sums[b % 4])
+        x, first = x + LANES * stride, first + LANES
+    store(w, madd(splat(<real>(1 / job.layer.scale)), sums[0] + sums[1] + (sums[2] + sums[3]), load(w)))
 
 
 cdef Py_ssize_t run_single_output(const Job* job, bint adds) noexcept nogil:
@@ -113,7 +100,7 @@ cdef Py_ssize_t run_single_output(const Job* job, bint adds) noexcept nogil:
     if job.chunk.inputs.starts and not adds:
         sum_sparse_rows(job)
         return job.chunk.size
-    if job.chunk.inputs.starts or job.chunk.out_stride > 1 or w.n_inputs > SHORT_ROW_VECTORS * LANES or not size:
+    if job.chunk.inputs.starts or job.chunk.out_stride > 1 or w.n_inputs > LANES or not size:
         return 0
     if adds:
         add_single(job, size)

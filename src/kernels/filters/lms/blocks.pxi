@@ -185,10 +185,7 @@ cdef inline Py_ssize_t filter_block(int parts, const Lms* lms, Py_ssize_t first,
     cdef Steps steps
     for v in range(BLOCK_VECTORS if size < BLOCK else 0):
         store(steps.energy + v * LANES, splat(0))
-    if lms.f.n_references == 1:
-        slide_lags(parts, True, lms, first, size, steps.energy)
-    else:
-        slide_lags(parts, False, lms, first, size, steps.energy)
+    slide_lags(parts, lms, first, size, steps.energy)
     steps.first, steps.size = first, trusted_samples(lms.lags, steps.energy, size)
     steps.scaled = lms.f.progress.scale != 1 or lms.f.keep != 1
     cdef double scale = plan_steps(lms, &steps)

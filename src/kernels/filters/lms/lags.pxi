@@ -42,8 +42,7 @@ cdef inline void add_lagged(int parts, vec sums[2][4], real factor, const real* 
             sums[1][v] = madd(splat(-factor * x[stride]), load(x + v * LANES), sums[1][v])
 
 
-cdef inline void slide_lags(int parts, bint single, const Lms* lms, Py_ssize_t first,
-                            Py_ssize_t size, real* energy) noexcept nogil:
+cdef inline void slide_lags(int parts, const Lms* lms, Py_ssize_t first, Py_ssize_t size, real* energy) noexcept nogil:
     """Fill in a block's rows of lag sums, and its energies, which are the sums at lag 0."""
     cdef int i, v
     cdef const Filter* f = lms.f
@@ -63,8 +62,8 @@ cdef inline void slide_lags(int parts, bint single, const Lms* lms, Py_ssize_t f
             for v in range(BLOCK_VECTORS):
                 store(&lags.rows[i][MAX_LANES + b * LAG_STRIDE + v * LANES], sums[i][v] if v else sums[i][v] * later)
                 change[i][v] = splat(0)
-        for c in range(1 if single else f.n_references):
-            emphasis = 1 if single else emphasis_of(lms, c)
+        for c in range(f.n_references):
+            emphasis = emphasis_of(lms, c)
             add_lagged(parts, change, emphasis, signal + c * parts * stride + b + taps, stride)
             add_lagged(parts, change, -emphasis, signal + c * parts * stride + b, stride)
         for i in range(parts):

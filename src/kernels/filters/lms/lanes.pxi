@@ -3,7 +3,7 @@
 # For the length of a frame the weights lie in the scratch, as (planes, taps, outputs).
 
 cdef enum:
-    LANES_TAPS = 96         # of all references, beyond which blocks are as fast
+    LANES_TAPS = 48         # of all references, beyond which blocks are as fast
     OUTPUT_VECTORS = 4      # whose sums hide each other's latency
 
 

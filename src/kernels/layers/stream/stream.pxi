@@ -21,8 +21,6 @@ cdef inline void find_nets(Stream* stream, Py_ssize_t b, Py_ssize_t n) noexcept 
         if stream.gain.n_steady:
             add_at(stream.gain, layer, stream.gain.steady.centre, -1, h)
         entry_products(layer, stream.entries, h, SUM)
-    elif stream.n_outputs == 1:
-        store(h, splat(layer.bias[0] + <real>layer.scale * dot(layer.w.values, z, stride)) * first_lanes(1))
     elif layer.w.tile == 1:
         for j in range(stream.n_outputs):
             h[j] = layer.bias[j] + <real>layer.scale * dot(layer.w.values + j * layer.w.tile_stride, z, stride)
