@@ -43,7 +43,7 @@ cdef inline void update_sparse_row(const Weights* w, Rows* rows, real delta) noe
 
 cdef inline void update_tile(Shape shape, const Weights* w, Rows* rows, vec delta[][MAX_VECTORS]) noexcept nogil:
     cdef int b, v
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, ahead = min(rows.n_later, rows.size) if shape.sparse and shape.learns else 0
     cdef vec weights[MAX_VECTORS]
     cdef vec held[MAX_SAMPLES][MAX_VECTORS]
     for b in range(shape.samples):
@@ -52,6 +52,8 @@ cdef inline void update_tile(Shape shape, const Weights* w, Rows* rows, vec delt
     for k in range(rows.size):
         for v in range(shape.vectors):
             weights[v] = load(tile_vector(shape, w, rows, k, v))
+            if shape.sparse and shape.learns and v * LANES * REAL_BYTES % CACHE_LINE == 0:
+                prefetch(tile_vector(shape, w, rows, k + ahead, v))
         for b in range(shape.samples):
             for v in range(shape.vectors):
                 weights[v] = madd(splat(rows.x[b][k]), held[b][v], weights[v])
