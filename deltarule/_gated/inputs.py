@@ -11,7 +11,6 @@ from deltarule._native import gated_core
 from deltarule._types import Array, DType
 
 
-
 class Inputs(NamedTuple):
     q: Array
     k: Array

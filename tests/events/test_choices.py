@@ -1,13 +1,14 @@
 """Values of options, and the rates that explain choices."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from reference import assert_close
 from reference import choices as plain
-from scipy import optimize
 
 from deltarule import choice_values, fit_choices
+
+pd = pytest.importorskip("pandas")
+optimize = pytest.importorskip("scipy.optimize")
 
 
 def session(rng, n=90, n_options=3):

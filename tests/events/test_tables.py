@@ -4,11 +4,12 @@ import io
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pytest
 from reference import assert_close, random_events, rescorla_wagner
 
 from deltarule import DivergenceError, RescorlaWagner, ngram_events, read_events
+
+pd = pytest.importorskip("pandas")
 
 
 def with_amounts(rng, events):

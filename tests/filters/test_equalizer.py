@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from reference import assert_close
 from reference.equalizer import equalize
-from scipy import signal
 
 import deltarule
 from deltarule import Equalizer
+
+signal = pytest.importorskip("scipy.signal")
 
 
 def qam(side):

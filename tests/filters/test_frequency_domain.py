@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from reference import assert_close
 from reference.frequency_domain import frequency_domain
-from scipy import signal
 
 from deltarule import FrequencyDomainFilter
+
+signal = pytest.importorskip("scipy.signal")
 
 RATE, TAPS = 16_000, 1024
 

@@ -7,13 +7,16 @@ from decimal import Decimal
 from types import MappingProxyType
 
 import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from reference import assert_close, rms
 
 from deltarule import Activation, DeltaRule, DivergenceError, Network, _system, load
+
+pd = pytest.importorskip("pandas")
+pytest.importorskip("hypothesis")
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 SETTINGS = [{}, {"rate": 0.02, "decay": 1e-3}, {"rate": 0.3, "normalize": True}, {"dtype": "float32"}, {"bias": False}]
 

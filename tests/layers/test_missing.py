@@ -5,9 +5,10 @@ import copy
 import numpy as np
 import pytest
 from reference import assert_close, rms, softmax
-from scipy import sparse
 
 from deltarule import DeltaRule, load
+
+sparse = pytest.importorskip("scipy.sparse")
 
 
 def table(rng, n=3000, share=0.1):

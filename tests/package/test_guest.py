@@ -33,8 +33,18 @@ def run(code, **environment):
     """What the code prints in a new interpreter, where `train()` runs each model's `job`, on threads if it can."""
     command = [sys.executable, "-c", PRELUDE + TRAIN_EVERY_MODEL + textwrap.dedent(code)]
     result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, result.stderr or result.stdout[-2000:]
     return result.stdout
+
+
+def test_the_tests_are_collected_where_only_numpy_is_installed():
+    """As it is beside each wheel of a release."""
+    run(f"""
+        import pytest
+        absent = "scipy pandas sklearn matplotlib dask distributed polars pyarrow torch numba padasip cmsisdsp tqdm"
+        sys.modules.update(dict.fromkeys(absent.split()))
+        sys.exit(pytest.main(["--collect-only", "-q", "-p", "no:cacheprovider", {str(TESTS)!r}]))
+    """)
 
 
 def test_importing_loads_only_numpy_and_the_standard_library():
