@@ -221,6 +221,8 @@ class Filter(Model):
             shape = Shape(
                 model._taps, n_references, n_outputs, np.dtype(_checks.choice("dtype", learned["dtype"], cls._dtypes))
             )
+            for name, blank in model._algorithm(shape).arrays.items():  # before a setting can claim any memory
+                _checks.saved_array(arrays, name, blank.shape, blank.dtype)
             engine = model._blank_engine(shape, *(_checks.flag("flat", flat) for flat in learned["flat"]))
             load(engine.fields(), learned, arrays)
             model._install(engine)

@@ -161,7 +161,8 @@ def fuzz_archives(path, mutate):
             if not str(error).startswith("cannot load"):
                 raise
             continue
-        if getattr(model, "taps", 0) > 10**4:  # a valid setting, but slow
+        sizes = [getattr(model, name, 0) for name in ("taps", "block", "hidden")]
+        if np.hstack(sizes).max() > 10**4:  # a valid setting, but slow
             continue
         data = case.data(150)
         n_learned += is_taken(model, model.adapt, *data)
