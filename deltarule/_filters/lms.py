@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from deltarule import _checks
-from deltarule._errors import divergence
+from deltarule._errors import DivergenceError, divergence
 from deltarule._filters import levels
 from deltarule._filters.adaptive import AdaptiveFilter
 from deltarule._filters.engine import Algorithm, FilterEngine, Shape
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # As in src/kernels/filters/lms/automatic.pxi, with their values at the start.
 ERRORS = {"eps": 0, "gate": 1e36, "unknown": 1} | dict.fromkeys(("expected", "ee", "yy", "ey", "dd", "last", "left"), 0)
 SUMS = "e", "ee", "yy", "ey"
+PATH_ADVICE = "Check that e is d − s∗y, and that secondary_path is within 90° of the true path and over half as loud."
 
 
 class GradientFilter(AdaptiveFilter):
@@ -45,6 +46,12 @@ class GradientFilter(AdaptiveFilter):
     def secondary_path(self) -> Array | None:
         """The impulse response from the output to the error, read-only."""
         return None if self._path is None else _checks.read_only(self._path)
+
+    def _blame_path(self, error: DivergenceError) -> DivergenceError:
+        """For errors that came from outside, by a path that may not be the given one."""
+        if self._path is not None:
+            error.args = (f"{error} {PATH_ADVICE}",)
+        return error
 
     def _settings(self) -> dict[str, Any]:
         return {
@@ -107,7 +114,7 @@ class LMSFilter(GradientFilter):
 
     def _divergence(self, energy: float | None, sample: int) -> Exception | None:
         if energy is None or self._path is not None:  # an error that comes late can be enlarged by any step
-            return divergence(sample, self._rate, None, ", or NLMSFilter")
+            return self._blame_path(divergence(sample, self._rate, None, ", or NLMSFilter"))
         limit = (2 - self._decay) / (energy + self._has_bias or 1e-300)
         return divergence(sample, self._rate, limit, ", or NLMSFilter") if self._rate > limit else None
 
@@ -173,7 +180,10 @@ class NLMSFilter(GradientFilter):
 
     def _divergence(self, energy: float | None, sample: int) -> Exception | None:
         if self._eps != "auto" and (energy is None or self._path is not None):
-            return divergence(sample, self._rate, None, ', or eps="auto"')
+            return self._blame_path(divergence(sample, self._rate, None, ', or eps="auto"'))
+        if energy is None and self._path is not None:
+            message = f"learning diverged at sample {sample}: the error grows with the output."
+            return self._blame_path(DivergenceError(message, sample))
         return divergence(sample, self._rate, 2 - self._decay) if self._rate > 2 - self._decay else None
 
     def _settings(self) -> dict[str, Any]:

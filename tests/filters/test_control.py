@@ -226,3 +226,21 @@ def test_default_noise_control_is_stable_on_a_tone_where_the_textbook_s_diverges
     assert rms(control(NLMSFilter(64, secondary_path=1.1 * plant), x, d, plant, frame)[-4000:]) < 0.05
     with pytest.raises(DivergenceError, match='eps="auto"'):
         control(NLMSFilter(64, eps=1e-3, secondary_path=plant), x, d, plant, frame)
+
+
+@pytest.mark.parametrize("frame", [1, 64])
+@pytest.mark.parametrize("fault", [lambda s: -s, lambda s: np.append(np.zeros(12), s)], ids=["sign", "delay"])
+def test_a_wrong_secondary_path_is_named_long_before_overflow(rng, fault, frame):
+    x, path = np.sin(0.2 * np.arange(8000)) + 0.01 * rng.normal(size=8000), np.append(np.zeros(12), [1, 0.5, -0.2])
+    f = NLMSFilter(64, secondary_path=path)
+    with pytest.raises(DivergenceError, match="secondary_path is within 90°"):
+        control(f, x, np.roll(x, 30), fault(path), frame)
+    assert np.abs(f.weights).max() < 1e12
+
+
+@pytest.mark.parametrize("power", [1, 2, 3])
+@pytest.mark.parametrize("make", [NLMSFilter, lambda taps, **path: LMSFilter(taps, 1e-4, **path)])
+def test_a_noise_that_swells_from_nothing_is_no_divergence(make, power):
+    x, path = np.sin(0.2 * np.arange(96_000)), np.append(np.zeros(12), [1, 0.5, -0.2])
+    d = np.roll(x, 30) * np.linspace(0, 1, len(x)) ** power
+    assert rms(control(make(16, secondary_path=path), x, d, path, 64)[-1000:]) < 0.05

@@ -79,8 +79,15 @@ cdef Py_ssize_t learn_played(Filter* f, const real* d, real factor) noexcept nog
 
 
 cdef Py_ssize_t update(Filter* f, const real* e) noexcept nogil:
-    combine(f.player.buffers[0], 1, e, 1, f.player.y, f.player.size * f.width)
-    return learn_played(f, f.player.buffers[0], 1)
+    cdef real* d = f.player.buffers[0]
+    combine(d, 1, e, 1, f.player.y, f.player.size * f.width)
+    if not f.player.path:
+        return learn_played(f, d, 1)
+    cdef Loop loop = followed_loop(f, d)
+    cdef Py_ssize_t failed = f.player.size - 1 if feeds_on_itself(&loop) else learn_played(f, d, 1)
+    if failed < 0:
+        f.player.loop = loop
+    return failed
 
 
 cdef Py_ssize_t simulate(Filter* f, const Frame* frame) noexcept nogil:

@@ -49,11 +49,17 @@ cdef struct Algorithm:
     Py_ssize_t checks_ahead
     bint uses_given_outputs      # whether it learns from a frame that `was_played`, and not from its own outputs
 
+cdef struct Loop:
+    double yy, dd, dy       # fading sums of products, with y as the secondary path gives it
+    double age              # the samples for which d has been a larger multiple of y
+    double first_dd         # from early in that time
+
 cdef struct Player:
     # What lies between `filter` and `update`.
     DelayLine sent          # the references as they came
     DelayLine heard         # the outputs
     const real* path        # the secondary path, in planes; or NULL
+    Loop loop               # which changes no result, and is not saved
     Py_ssize_t size         # the samples that wait for their errors
     real* x                 # their references, through the path
     real* y                 # their outputs, likewise

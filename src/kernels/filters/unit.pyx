@@ -6,7 +6,8 @@ from libc.math cimport atan2, cos, exp, fabs, floor, isfinite, isnan, pow, sin, 
 from libc.string cimport memmove, memset
 
 from kernels.filters.interface cimport (
-    MAX_BLOCK, OVERHANG, SHARED_ARRAYS, Algorithm, Array, DelayLine, Filter, Frame, Kernels, Player, Progress, part_of,
+    MAX_BLOCK, OVERHANG, SHARED_ARRAYS, Algorithm, Array, DelayLine, Filter, Frame, Kernels, Loop, Player, Progress,
+    part_of,
 )
 
 include "platform/vectors.pxi"
@@ -19,6 +20,7 @@ include "delay_line.pxi"
 include "driver.pxi"
 include "correlation.pxi"
 include "outputs.pxi"
+include "loop.pxi"
 include "entry.pxi"
 include "levels.pxi"
 include "complex.pxi"
