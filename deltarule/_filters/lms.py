@@ -181,7 +181,7 @@ class NLMSFilter(GradientFilter):
     def _divergence(self, energy: float | None, sample: int) -> Exception | None:
         if self._eps != "auto" and (energy is None or self._path is not None):
             return self._blame_path(divergence(sample, self._rate, None, ', or eps="auto"'))
-        if energy is None and self._path is not None:
+        if not energy and self._path is not None:
             message = f"learning diverged at sample {sample}: the error grows with the output."
             return self._blame_path(DivergenceError(message, sample))
         return divergence(sample, self._rate, 2 - self._decay) if self._rate > 2 - self._decay else None

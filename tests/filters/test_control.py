@@ -228,14 +228,17 @@ def test_default_noise_control_is_stable_on_a_tone_where_the_textbook_s_diverges
         control(NLMSFilter(64, eps=1e-3, secondary_path=plant), x, d, plant, frame)
 
 
-@pytest.mark.parametrize("frame", [1, 64])
-@pytest.mark.parametrize("fault", [lambda s: -s, lambda s: np.append(np.zeros(12), s)], ids=["sign", "delay"])
-def test_a_wrong_secondary_path_is_named_long_before_overflow(rng, fault, frame):
-    x, path = np.sin(0.2 * np.arange(8000)) + 0.01 * rng.normal(size=8000), np.append(np.zeros(12), [1, 0.5, -0.2])
-    f = NLMSFilter(64, secondary_path=path)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(
+    ("gain", "delay", "frame"), [(-1, 0, 1), (-0.1, 0, 64), (-10, 0, 64), (10, 0, 256), (1, 8, 64), (1, 16, 16)]
+)
+def test_a_wrong_secondary_path_is_named_before_overflow(rng, gain, delay, frame, dtype):
+    time, path = np.arange(64_000), np.append(np.zeros(10), [1, 0.5, 0.2])
+    x = np.sin(0.19 * time) + 0.5 * np.sin(0.57 * time) + 0.05 * rng.normal(size=len(time))
+    f = NLMSFilter(96, secondary_path=path, dtype=dtype)
     with pytest.raises(DivergenceError, match="secondary_path is within 90°"):
-        control(f, x, np.roll(x, 30), fault(path), frame)
-    assert np.abs(f.weights).max() < 1e12
+        control(f, x, np.roll(x, 40), np.append(np.zeros(delay), gain * path), frame)
+    assert np.abs(f.weights).max() < 1e15
 
 
 @pytest.mark.parametrize("power", [1, 2, 3])

@@ -83,7 +83,7 @@ cdef Py_ssize_t update(Filter* f, const real* e) noexcept nogil:
     combine(d, 1, e, 1, f.player.y, f.player.size * f.width)
     if not f.player.path:
         return learn_played(f, d, 1)
-    cdef Loop loop = followed_loop(f, d)
+    cdef Loop loop = followed_loop(f, e)
     cdef Py_ssize_t failed = f.player.size - 1 if feeds_on_itself(&loop) else learn_played(f, d, 1)
     if failed < 0:
         f.player.loop = loop

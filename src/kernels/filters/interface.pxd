@@ -50,9 +50,9 @@ cdef struct Algorithm:
     bint uses_given_outputs      # whether it learns from a frame that `was_played`, and not from its own outputs
 
 cdef struct Loop:
-    double yy, dd, dy       # fading sums of products, with y as the secondary path gives it
-    double age              # the samples for which d has been a larger multiple of y
-    double first_dd         # from early in that time
+    double xx, yy, ee           # fading sums of squares, with x and y as the secondary path gives them
+    double age                  # the samples since y was last negligible in e
+    double first_xx, first_ee   # from early in that time
 
 cdef struct Player:
     # What lies between `filter` and `update`.
