@@ -1,5 +1,6 @@
 """Streams under `rate="auto"`, on raw data in their natural order."""
 
+import contextlib
 import copy
 import pickle
 
@@ -502,3 +503,11 @@ def test_a_step_whose_error_overflows_changes_nothing(rng, form, dtype, factor):
     with pytest.raises(ValueError, match="overflowed"):
         model.step(rows[200] if form == "dicts" else rows[300], 1)
     assert pickle.dumps(model) == before
+
+
+def test_a_steep_unit_s_step_leaves_a_state_that_loads(rng):
+    model = DeltaRule("exp").partial_fit(rng.normal(size=(150, 2)).astype(np.float32), 0.1 + rng.random(150))
+    for x, t in [(-100, 2e5), (-1e9, 1e5)]:
+        with contextlib.suppress(ValueError):
+            model.step([x, 0], t)
+        assert np.array_equal(copy.copy(model).weights, model.weights)

@@ -33,7 +33,7 @@ cdef inline void copy_judged(Stream* stream, bint restores) noexcept nogil:
 
 
 cdef bint step_stream(Learner* learner, const Chunk* chunk) noexcept nogil:
-    """Values that could overflow the sums, an input's first change and a user's function need Python's snapshot."""
+    """Values that could overflow the sums, and a user's function, need Python's snapshot."""
     cdef Stream* stream = <Stream*>learner
     cdef double size = known_squares(chunk.t, learner.n_outputs, stream.setting.takes_gaps) + known_squares(
         chunk.inputs.x, row_size(&chunk.inputs, 0, learner.n_inputs), stream.setting.takes_gaps)

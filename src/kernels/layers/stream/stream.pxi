@@ -107,8 +107,8 @@ cdef void question_prior(Stream* stream) noexcept nogil:
     calibrate(stream.gain, &stream.setting, stream.room, stream.deltas[0])
 
 
-cdef Py_ssize_t learn_block(Stream* stream, const Chunk* chunk, Py_ssize_t first, Py_ssize_t n,
-                            Trial* trials) noexcept nogil:
+cdef Py_ssize_t learn_block(Stream* stream, const Chunk* chunk, Py_ssize_t first, Py_ssize_t n, Trial* trials,
+                            real heaviest) noexcept nogil:
     """Learn staged samples until one changes P. Return how many, or −1 − the place of one that is not finite."""
     cdef const Constants* c = &stream.setting.constants
     cdef Tally* tally = &stream.gain.tally
@@ -119,7 +119,7 @@ cdef Py_ssize_t learn_block(Stream* stream, const Chunk* chunk, Py_ssize_t first
     while b < n and not notable:
         find_nets(stream, b, n)
         verdict = answer_and_judge(stream, chunk, first + b, b, trials + b)
-        if not verdict.weight + leverage_of(trials + b) <= LARGEST:
+        if not (verdict.weight <= heaviest and leverage_of(trials + b) <= LARGEST):
             return -1 - b
         if stream.gain.table and is_picked(<unsigned long long>tally.count, 2 * THINNING):
             question_prior(stream)
@@ -151,8 +151,11 @@ cdef inline Py_ssize_t longest_block(Stream* stream) noexcept nogil:
     return MAX_STAGED if 2 * MAX_STAGED * stream.gain.stride * REAL_BYTES <= BLOCK_BYTES else MATRIX_SAMPLES
 
 
-cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk, bint admits) noexcept nogil:
-    """Return the sample that failed, or −1. Unless it `admits` inputs, one in which any first varies fails."""
+cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk, bint has_snapshot) noexcept nogil:
+    """Return the sample that failed, or −1.
+
+    Without a snapshot, so does one in which an input first varies, or whose weight could overflow the sums.
+    """
     cdef const Constants* c = &stream.setting.constants
     cdef Layer* layer = stream.output
     cdef Py_ssize_t n, first = 0
@@ -169,7 +172,7 @@ cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk, bint admits) no
                 until_renewal(stream.gain, c))
         n = stage_block(stream, chunk, first, max(n, 1), trials)
         if not n:
-            if not admits:
+            if not has_snapshot:
                 return first
             meet_inputs(stream.gain, &stream.setting, layer, stream.gain.z[0])
             multiply(stream.gain.z[0], stream.gain.z[0], stream.gain.n_steady)
@@ -178,7 +181,7 @@ cdef Py_ssize_t learn_stream(Stream* stream, const Chunk* chunk, bint admits) no
             admit_inputs(stream.gain, c, layer, stream.gain.z[0])
             renew(stream.gain, &stream.setting, layer)
             continue
-        n = learn_block(stream, chunk, first, n, trials)
+        n = learn_block(stream, chunk, first, n, trials, LARGEST if has_snapshot else <real>sqrt(sqrt(LARGEST)))
         if n < 0:
             return first - 1 - n
         first += n
