@@ -105,15 +105,16 @@ def is_missing(value: Any) -> bool:
 
 
 def with_nan(values: Any) -> Any:
-    """A list or an array of objects, with NaN for whatever is missing in it. Other values are left as they are."""
+    """Lists, or arrays and frames of objects, with NaN for whatever is missing. Other values are left as they are."""
     if isinstance(values, list | tuple) and from_lists(values, sys.maxsize) is None:
         return [
             with_nan(value) if isinstance(value, list | tuple) else np.nan if is_missing(value) else value
             for value in values
         ]
-    return (
-        with_nan(values.tolist()) if type(values) is np.ndarray and values.dtype == object and values.ndim else values
-    )
+    if is_pandas(values) and any(kind == np.dtype(object) for kind in _column_types(values)):
+        return values.apply(with_nan if values.ndim == 2 else lambda value: np.nan if is_missing(value) else value)
+    is_objects = type(values) is np.ndarray and values.dtype == object and values.ndim
+    return with_nan(values.tolist()) if is_objects else values
 
 
 def is_pandas(values: Any) -> bool:

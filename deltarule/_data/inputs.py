@@ -36,12 +36,16 @@ def as_table(name: str, data: Any, *, flat_is: str | None = None) -> Table:
         if hasattr(data, "columns"):  # another library's frame
             table.labels = list(map(str, data.columns))
         elif fields := getattr(data[0] if isinstance(data, list) and not table.flat else data, "_fields", None):
-            # pandas names a tuple's field by its position where the label is no identifier.
-            named = flat_is == "row" or not table.flat
-            table.labels = list(fields) if named and not any(name.startswith("_") for name in fields) else None
+            table.fields = fields if flat_is == "row" or not table.flat else ()
+            table.labels = list(fields) if table.fields and not any(map(_is_position, fields)) else None
     if not 0 < table.n_columns <= MAX_COLUMNS and table is not data:
         raise ValueError(f"{name} must have from 1 to {MAX_COLUMNS} columns, but has {table.n_columns}")
     return table
+
+
+def _is_position(field: str) -> bool:
+    """pandas names a tuple's field by its position where the label is no identifier."""
+    return field.startswith("_")
 
 
 def _array_table(name: str, data: Any, flat_is: str | None) -> Table:
@@ -75,7 +79,10 @@ def sample_weights(values: ArrayLike, n_samples: int) -> Array:
 
 def require_columns(table: Table, count: int, labels: list[str] | None, what: str) -> None:
     """Check that a table has the columns that a model learned from."""
-    axes.require_same(f"the columns of {table.name}", table.labels, labels)
+    given = table.labels
+    if labels and len(table.fields) == len(labels):
+        given = [label if _is_position(field) else field for field, label in zip(table.fields, labels, strict=True)]
+    axes.require_same(f"the columns of {table.name}", given, labels)
     if table.n_columns != count:
         hint = f"; for samples of one input use {table.name}.reshape(-1, 1)" if table.flat and what == "inputs" else ""
         raise ValueError(f"{table.name} has {table.n_columns} columns, but the model has {count} {what}{hint}")

@@ -33,6 +33,7 @@ class Table:
     sparse = False
     flat = False  # whether the user gave it as 1-D
     labels: list[str] | None = None
+    fields: tuple[str, ...] = ()  # of named tuples, which may hold only some of the labels
     takes_gaps = False  # whether NaN means "missing"
     gap_hint = ""  # otherwise, what to add to the error
 

@@ -339,7 +339,7 @@ class Supervised(Predictor):
         if t is None:
             targets = self._targets(None, inputs)
         else:
-            flat = _checks.numeric_array("t", t).ndim == 0
+            flat = not getattr(t, "ndim", hasattr(t, "__len__"))
             targets = self._table("t", np.reshape(t, 1) if flat else t, "row")
             if targets.n_rows != 1:
                 raise ValueError(f"t must be one sample's targets, but has {targets.n_rows} rows")

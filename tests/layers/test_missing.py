@@ -121,3 +121,14 @@ def test_a_key_that_is_missing_from_the_start(rng, verb):
         with pytest.raises(TypeError, match="where it has held"):
             model.step(bad, [1, 2])
     model.partial_fit([{0: 5}, {0: 5}], [[None, 1], [1, None]])
+
+
+def test_pandas_own_gaps_in_any_form(rng):
+    pd = pytest.importorskip("pandas")
+    _, _, X, T = table(rng, 100)
+    expected = DeltaRule(missing="mean").adapt(X, T[:, 0])
+    frame, targets = pd.DataFrame(X).astype("Float64").astype({0: object}), pd.Series(T[:, 0], dtype="Float64")
+    model = DeltaRule(missing="mean")
+    assert_close([model.step(row, t) for (_, row), t in zip(frame.iterrows(), targets, strict=True)], expected)
+    assert_close(DeltaRule(missing="mean").adapt(frame, targets.astype(object)), expected)
+    assert DeltaRule(missing="mean").step([1, None], [None, 1]).shape == (2,)

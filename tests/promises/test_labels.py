@@ -277,3 +277,11 @@ def test_the_rows_of_a_frame_are_checked_whichever_came_before(rng):
     for call in 2 * [model.predict, lambda row: model.step(row, 1)]:
         with pytest.raises(ValueError, match="another order"):
             call(X.iloc[0, ::-1])
+
+
+def test_tuples_are_checked_on_the_names_that_they_keep():
+    X = pd.DataFrame({"a x": [1.0, 2, 4, 3], "b": [10.0, 30, 20, 5]})
+    model = DeltaRule().fit(X, X["a x"])
+    assert_close(model.predict(next(X.itertuples(index=False))), 1)
+    with pytest.raises(ValueError, match="columns of X"):
+        model.predict(next(X[["b", "a x"]].itertuples(index=False)))
