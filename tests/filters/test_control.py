@@ -230,7 +230,8 @@ def test_default_noise_control_is_stable_on_a_tone_where_the_textbook_s_diverges
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize(
-    ("gain", "delay", "frame"), [(-1, 0, 1), (-0.1, 0, 64), (-10, 0, 64), (10, 0, 256), (1, 8, 64), (1, 16, 16)]
+    ("gain", "delay", "frame"),
+    [(-1, 0, 1), (-0.1, 0, 64), (-10, 0, 64), (10, 0, 256), (32768, 0, 64), (1, 8, 64), (1, 16, 16)],
 )
 def test_a_wrong_secondary_path_is_named_before_overflow(rng, gain, delay, frame, dtype):
     time, path = np.arange(64_000), np.append(np.zeros(10), [1, 0.5, 0.2])

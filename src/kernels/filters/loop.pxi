@@ -4,6 +4,7 @@
 cdef extern from *:
     # A noise that swells while x stays level looks the same, so this is more than any real one gains.
     const double LOOP_GROWTH "1e16"
+    const double LOUDEST_PATH "1e13"    # in power, over the given one; a slip of units is well within it
 
 cdef enum:
     SHORTEST_LOOP = 256     # samples
@@ -17,7 +18,7 @@ cdef Loop followed_loop(const Filter* f, const real* e) noexcept nogil:
     cdef double span = max(f.taps + player.heard.taps, <Py_ssize_t>SHORTEST_LOOP), keep = span / (span + player.size)
     loop.xx = keep * loop.xx + dot(player.x, player.x, player.size * f.n_planes)
     loop.yy, loop.ee = keep * loop.yy + dot(player.y, player.y, size), keep * loop.ee + dot(e, e, size)
-    if loop.ee >= RUNAWAY_SQUARED * loop.yy:
+    if loop.ee >= LOUDEST_PATH * loop.yy:
         loop.age = 0
     if loop.age <= span:
         loop.first_xx, loop.first_ee, loop.age = loop.xx, loop.ee, loop.age + player.size
