@@ -236,6 +236,16 @@ def test_it_warns_where_it_falls_short(rng):
         DeltaRule(Activation(np.tanh, lambda h: -np.ones_like(h)), l2=1).fit(X, np.tanh(X[:, 0]))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rule", ["delta", "perceptron"])
+@pytest.mark.parametrize(("activation", "value"), [("tanh", 0.3), ("logistic", 0), ("logistic", 1), ("softplus", 2)])
+def test_a_constant_target_is_met_without_a_warning(rng, activation, rule, value):
+    X = rng.uniform(size=(50, 4))
+    assert_close(
+        DeltaRule(activation, rule=rule).fit(X, np.full(50, value)).predict(X) + 1, np.full(50, value + 1), 1e-4
+    )
+
+
 def test_sparse_memory_follows_the_weights(rng):
     columns = np.sort(rng.integers(4 * 10**6 - 10, size=(10_000, 10))) + np.arange(10)
     X = pytest.importorskip("scipy.sparse").csr_array(

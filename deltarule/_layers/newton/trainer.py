@@ -113,7 +113,8 @@ class AutoTrainer(Trainer):
 
     def _has_stalled(self, descent: Descent) -> bool:
         allowed = max(self.options.tol, ROUNDING) * np.abs(descent.value) + ROUNDING * descent.first_loss
-        return bool((descent.is_within(self.options.tol) & (descent.shortfall(certain=False) > allowed)).any())
+        errs = descent.memory.pooled(descent.at.energy) > ROUNDING**2 * descent.survey.moments.weight
+        return bool((errs & descent.is_within(self.options.tol) & (descent.shortfall(certain=False) > allowed)).any())
 
     @np.errstate(all="ignore")
     def end(self) -> None:
