@@ -7,7 +7,7 @@ import numpy as np
 
 from deltarule import _checks
 from deltarule._checks import FLOAT64
-from deltarule._data.tables import MAX_COLUMNS, Rows, Table
+from deltarule._data.tables import MAX_COLUMNS, Rows, Table, entry_places
 from deltarule._native import _csr
 from deltarule._types import Array, DType
 
@@ -103,7 +103,7 @@ class SparseTable(Table):
         if isinstance(rows, slice):
             places: Rows = slice(self.starts[rows.start], self.starts[rows.start + len(sizes)])
         else:
-            places = np.arange(sizes.sum()) + np.repeat(first - (sizes.cumsum() - sizes), sizes)
+            places = entry_places(first, sizes)
         return _checks.cast(self.values[places], dtype), self.columns[places], sizes
 
     def dense(self, rows: Rows, dtype: DType = FLOAT64) -> Array:

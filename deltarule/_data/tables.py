@@ -27,6 +27,11 @@ def spans(n_rows: int, size: int) -> Iterator[slice]:
         yield slice(first, min(first + size, n_rows))
 
 
+def entry_places(first: Array, sizes: Array) -> Array:
+    """first, first + 1, … for each of some ragged rows in turn."""
+    return np.asarray(np.arange(sizes.sum()) + np.repeat(first - (sizes.cumsum() - sizes), sizes))
+
+
 class Table:
     """A dense array of any layout and real type."""
 

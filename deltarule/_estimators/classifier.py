@@ -134,7 +134,7 @@ class DeltaClassifier(ClassifierMixin, DeltaEstimator):  # type: ignore[misc]
         """A sample without a label gets the last one before it, and no weight. NumPy would make it the text "nan"."""
         if isinstance(y, str | numbers.Number):
             return [y], sample_weight
-        is_listed = isinstance(y, list | tuple) or (np.asarray(y).ndim == 1 and np.asarray(y).dtype.kind in "Of")
+        is_listed = isinstance(y, list | tuple) or ((array := np.asarray(y)).ndim == 1 and array.dtype.kind in "Of")
         labels = (cells(y, slice(None)) if is_column(y) else np.asarray(y, object).tolist()) if is_listed else []
         known = np.array([not _checks.is_missing(label) for label in labels], bool)
         if len({isinstance(label, str) for label in compress(labels, known)}) > 1:

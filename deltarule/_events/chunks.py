@@ -8,6 +8,7 @@ import numpy as np
 
 from deltarule import _checks
 from deltarule._data.frames import is_column, is_frame
+from deltarule._data.tables import entry_places
 from deltarule._events.files import EventFile
 from deltarule._events.ngrams import CountedNgrams
 from deltarule._events.tables import Row, cue_rows, frame_rows
@@ -38,7 +39,7 @@ class Ragged(NamedTuple):
     def take(self, rows: Array) -> "Ragged":
         lengths = self.starts[rows + 1] - self.starts[rows]
         starts = np.append(0, lengths.cumsum())
-        places = np.append(np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths), -1)
+        places = np.append(entry_places(self.starts[rows], lengths), -1)
         return Ragged(self.numbers[places], starts, None if self.amounts is None else self.amounts[places])
 
     @staticmethod

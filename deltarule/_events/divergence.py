@@ -33,7 +33,7 @@ def snapshot(learned: Associations, chunks: list[Chunk], shape: tuple[int, int])
     matrix = learned.matrix
     used = np.zeros(matrix.n_cues, bool)
     for chunk in chunks:
-        used[chunk.cues[0][:-1]] = True
+        used[chunk.cues.numbers[:-1]] = True
     cues = np.flatnonzero(used)
     if len(cues) * matrix.stride * learned.dtype.itemsize > MAX_UNDO_BYTES and 8 * len(cues) > matrix.n_cues:
         return None

@@ -34,7 +34,7 @@ class Recording(NamedTuple):
 
 def _run_length(learned: Associations, chunk: Chunk) -> int:
     """The events that take about a tenth of a second."""
-    work = (len(chunk.cues[0]) / chunk.n_rows + 4) * (learned.matrix.n_outcomes + 32)
+    work = (len(chunk.cues.numbers) / chunk.n_rows + 4) * (learned.matrix.n_outcomes + 32)
     return int(min(max(chunking.CHUNK_WORK * learned.matrix.lanes / 2 / work, 1), MAX_RUN))
 
 

@@ -352,7 +352,7 @@ class RescorlaWagner(Model):
         cues = Encoder(learned.cues, unknown, self._duplicates == "once", background)
         try:
             for chunk in encoded(events, cues, Encoder(Vocabulary(), "ignore", False), cues_only=True, fractions=True):
-                if chunk.cues[0][:-1].max(initial=-1) >= learned.matrix.n_cues:
+                if chunk.cues.numbers[:-1].max(initial=-1) >= learned.matrix.n_cues:
                     raise RuntimeError("predict cannot use cues that a learning call is still reading")
                 pieces.append(passes.predict(learned, chunk))
         except UnknownLabelError as error:

@@ -37,7 +37,7 @@ def checked(
     occurs, chunk = np.array(learned.weights()[: len(only)].any(axis=1)), None
     for chunk in chunks:
         if only:
-            occurs[chunk.outcomes[0][:-1]] = True
+            occurs[chunk.outcomes.numbers[:-1]] = True
         yield chunk
     if chunk is not None:
         if not occurs.all():

@@ -14,8 +14,7 @@ cdef struct Steps:
     bint scaled                 # whether any scale is not 1
 
 
-cdef inline void correct_errors(int parts, const Lags* lags, const real* rates,
-                                vec e[2][4]) noexcept nogil:
+cdef inline void correct_errors(int parts, const Lags* lags, const real* rates, vec e[2][4]) noexcept nogil:
     """Take from each error what the updates before it have already explained."""
     cdef int u, v, k
     cdef Py_ssize_t at
@@ -101,8 +100,7 @@ cdef inline void find_steps(int parts, const Lms* lms, Steps* steps, Py_ssize_t 
                                                    load(&steps.y[i][v * LANES]) + (before[i][v] - e[i][v]), bias))
 
 
-cdef inline bint report_steps(int parts, const Lms* lms, const Steps* steps,
-                              Py_ssize_t output) noexcept nogil:
+cdef inline bint report_steps(int parts, const Lms* lms, const Steps* steps, Py_ssize_t output) noexcept nogil:
     """Write the outputs and errors. False, with no state changed, if a sample may have failed or met the gate."""
     cdef int i, v
     cdef Py_ssize_t b, size = steps.size, width = lms.f.width, at = steps.first * width + output * parts
@@ -177,8 +175,7 @@ cdef Py_ssize_t filter_carefully(const Lms* lms, Py_ssize_t output, Py_ssize_t f
     return -1
 
 
-cdef inline Py_ssize_t filter_block(int parts, const Lms* lms, Py_ssize_t first,
-                                    Py_ssize_t size) noexcept nogil:
+cdef inline Py_ssize_t filter_block(int parts, const Lms* lms, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
     """Filter up to `size` samples and return how many; or −1 − the place of one that failed."""
     cdef int v
     cdef Py_ssize_t output, failed
